@@ -1,0 +1,55 @@
+"""A workbench for active learning and adaptive active learning.
+
+The names in `__all__` are the public API; every submodule but `plot` is private. They load on
+first use, so that a worker never imports Panel and the dashboard never imports torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from aal_dash import plot
+    from aal_dash.core.errors import Error
+    from aal_dash.loop.policies import Bottom, Draw, Mix, Random, RankSum, Top
+    from aal_dash.loop.recipe import Recipe
+    from aal_dash.run import Run
+    from aal_dash.tasks.arrays import Arrays
+    from aal_dash.ui.explorer import Explorer
+
+__all__ = [
+    "Arrays",
+    "Bottom",
+    "Draw",
+    "Error",
+    "Explorer",
+    "Mix",
+    "Random",
+    "RankSum",
+    "Recipe",
+    "Run",
+    "Top",
+    "plot",
+]
+
+_HOMES = {
+    "Arrays": "tasks.arrays",
+    "Error": "core.errors",
+    "Explorer": "ui.explorer",
+    "Recipe": "loop.recipe",
+    "Run": "run",
+    **dict.fromkeys(["Bottom", "Draw", "Mix", "Random", "RankSum", "Top"], "loop.policies"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("aal_dash.plot")
+    if name in _HOMES:
+        return getattr(import_module(f"aal_dash.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'aal_dash' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

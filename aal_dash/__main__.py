@@ -1,0 +1,3 @@
+from aal_dash.cli import main
+
+main()

@@ -1,0 +1,126 @@
+"""The command line. Tables go to standard output as CSV, and all else to standard error."""
+
+import sys
+import tomllib
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from aal_dash.core.errors import Error
+
+app = typer.Typer(
+    help="A workbench for active learning and adaptive active learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+Folder = Annotated[Path, Argument(metavar="DIR", help="The run's folder.")]
+
+
+@app.command()
+def serve(
+    runs: Annotated[
+        Path, Argument(envvar="AAL_DASH_RUNS", help="The folder that holds the runs.")
+    ] = Path("runs"),
+    port: Annotated[int, Option(min=1, max=65535, help="The port on loopback.")] = 5006,
+) -> None:
+    """Serve the explorer on this machine only."""
+    from aal_dash.ui.page import serve
+
+    serve(runs, port)
+
+
+@app.command()
+def run(
+    folder: Folder,
+    task: Annotated[
+        str | None,
+        Option(help="digits (the default), toy-affinity, kiba, mnist or mnist-official."),
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        Option(
+            help="auto (the default), paper-random, paper-greedy, paper-al, paper-aal, "
+            "article-random, article-al or a TOML file."
+        ),
+    ] = None,
+    add: Annotated[str | None, Option(help="Add by the highest of this score, or random.")] = None,
+    delete: Annotated[
+        str | None, Option(help="Delete by the lowest of this score, or random, or none.")
+    ] = None,
+    batch: Annotated[int | None, Option(help="Items to add a round.")] = None,
+    seed: Annotated[int | None, Option(help="Drawn and recorded if not given.")] = None,
+    rounds: Annotated[int | None, Option(help="Stop at this total of rounds.")] = None,
+    budget: Annotated[int | None, Option(help="Never buy more labels than this.")] = None,
+    until: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Stop when a column of `rounds` gets there."),
+    ] = None,
+    set_: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="KEY=VALUE", help="Change a recipe field, as in learner.rate=0.01."
+        ),
+    ] = None,
+    subset: Annotated[int | None, Option(help="Use only so many items of the pool.")] = None,
+    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N; CUDA when present.")] = None,
+) -> None:
+    """Create a run, or resume the one in DIR, and advance it to its goal."""
+    from aal_dash.run import Run
+
+    short = {"batch": batch, "add": add, "delete": delete}
+    changes = {key: value for key, value in short.items() if value is not None}
+    changes |= _assignments("--set", set_)
+    goal = {"rounds": rounds, "budget": budget, **_assignments("--until", until)}
+    it = Run(folder, task, recipe, seed, set=changes, subset=subset, device=device)
+    it.advance(**goal)
+    status = it.status
+    typer.echo(f"Stopped: {status.message}." if status.message else "Paused.", err=True)
+
+
+@app.command()
+def rounds(folder: Folder) -> None:
+    """Print each round's counts and metrics as CSV."""
+    from aal_dash.core.store import Log
+    from aal_dash.viz import tables
+
+    _print(tables.to_csv(tables.rounds(Log(folder))))
+
+
+@app.command()
+def picks(folder: Folder) -> None:
+    """Print every addition and deletion, with its reason and score, as CSV."""
+    from aal_dash.core.store import Log
+    from aal_dash.viz import tables
+
+    _print(tables.to_csv(tables.picks(Log(folder).read())))
+
+
+def _print(csv: str) -> None:
+    typer.echo(csv.encode(), nl=False)  # as bytes, so that it is UTF-8 whatever the locale
+
+
+def _assignments(option: str, texts: list[str] | None) -> dict[str, Any]:
+    """Values are read as TOML, and as plain text where they are not that."""
+    values = {}
+    for text in texts or []:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise Error(f"{option} takes NAME=VALUE, not {text!r}.")
+        try:
+            values[key] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = value
+    return values
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app(prog_name="aal-dash")
+    except (Error, OSError) as error:
+        sys.exit(f"Error: {error}")

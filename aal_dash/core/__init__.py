@@ -1,0 +1,1 @@
+"""Records, protocols, the store and the history that is replayed from it."""

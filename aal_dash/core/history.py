@@ -1,0 +1,202 @@
+"""The state of a run, replayed from its events."""
+
+from array import array
+from collections import Counter
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aal_dash.core.errors import Error
+from aal_dash.core.events import Answer, Asked, Changed, Event, Fitted, Pick, Stopped, Told
+from aal_dash.core.task import Pool
+from aal_dash.core.types import Array, Rows
+
+NEVER = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Closed:
+    """A round that has been fitted."""
+
+    round: int
+    bought: int
+    train: int
+    metrics: dict[str, float | None]
+    seconds: float  # of the whole run so far
+    position: int
+
+    def columns(self) -> dict[str, Any]:
+        counts = {"round": self.round, "bought": self.bought, "train": self.train}
+        return {**counts, **self.metrics, "seconds": round(self.seconds, 3)}
+
+
+class Move(NamedTuple):
+    round: int
+    action: str
+    row: int
+    reason: str
+    score: float | None
+
+
+class Stays(NamedTuple):
+    """Each time that an item was in the training set: from round `since` up to, not in, `until`."""
+
+    row: Rows
+    since: Array
+    until: Array
+    reason: Array
+
+
+class History:
+    def __init__(self, pool: Pool, recipe: dict[str, Any]) -> None:
+        self.pool = pool
+        self.recipe = recipe
+        self.changed = 0  # the first round that used this recipe
+        self.goal: dict[str, Any] | None = None
+        self.position = 0  # how many events have been applied
+        self.rounds: list[Closed] = []
+        self.moves: list[Move] = []
+        self.notes: dict[int, list[str]] = {}
+        self.asked = False  # whether the open round has made its picks
+        self.stopped: str | None = None
+        self.bought = 0
+        self.labels = np.full(len(pool), np.nan)
+        self.bounds: dict[int, str] = {}
+        self.failed: dict[int, str] = {}
+        self.pending: dict[int, str] = {}  # row: the reason it was asked for
+        self._readings: dict[int, list[float]] = {}
+        self._counts = [(0, 0)]  # (bought, train) at each position
+        # Ledgers by log position, so that any earlier round can be read back.
+        self._told_at, self._told_row, self._told_label = array("q"), array("q"), array("d")
+        self._row, self._entered, self._left = array("q"), array("q"), array("q")
+        self._reason: list[str] = []
+        self._stay: dict[int, int] = {}  # row in training: its place in the ledger
+
+    @property
+    def train(self) -> Rows:
+        return np.sort(np.fromiter(self._stay, np.intp, len(self._stay)))
+
+    def closed(self, round: int | None = None) -> Closed:
+        """A closed round, by default the newest. Negative numbers count from the end."""
+        if not self.rounds:
+            raise Error("This run has no finished round yet.")
+        if round is not None and not -len(self.rounds) <= round < len(self.rounds):
+            raise Error(f"There is no round {round}: this run has 0 to {len(self.rounds) - 1}.")
+        return self.rounds[-1 if round is None else round]
+
+    def training(self, round: int) -> tuple[Rows, Array]:
+        """The rows and labels that a round's model was trained on."""
+        position = self.rounds[round].position
+        inside = (np.array(self._entered) < position) & (np.array(self._left) >= position)
+        rows = np.sort(np.array(self._row, np.intp)[inside])
+        told = np.array(self._told_at) < position
+        newest_first = np.array(self._told_row)[told][::-1]
+        known, newest = np.unique(newest_first, return_index=True)
+        labels = np.array(self._told_label)[told][::-1][newest]
+        return rows, labels[np.searchsorted(known, rows)]
+
+    def stays(self) -> Stays:
+        """The stays that closed rounds have seen, oldest first. `until` is NEVER while one lasts."""
+        fits = np.array([closed.position for closed in self.rounds])
+        since = np.searchsorted(fits, np.array(self._entered), side="right")
+        until = np.searchsorted(fits, np.array(self._left), side="right")
+        until[until == len(fits)] = NEVER
+        seen = int(np.sum(since < len(fits)))
+        rows, reasons = np.array(self._row, np.intp), np.array(self._reason, object)
+        return Stays(rows[:seen], since[:seen], until[:seen], reasons[:seen])
+
+    def apply(self, event: Event) -> None:
+        self.stopped = None
+        match event:
+            case Asked():
+                self.asked = True
+                self.notes.setdefault(len(self.rounds), []).extend(event.notes)
+                self._move(event.added, event.deleted)
+            case Told():
+                for answer in event.answers:
+                    self._answer(answer)
+            case Fitted():
+                self._close(event)
+            case Changed():
+                self._change(event)
+            case Stopped():
+                self.stopped = event.reason
+        self.position += 1
+        self._counts.append((self.bought, len(self._stay)))
+
+    def _move(self, added: list[Pick], deleted: list[Pick]) -> None:
+        round = len(self.rounds)
+        for row, reason, score in added:
+            self.moves.append(Move(round, "add", row, reason, score))
+            if row in self._readings:  # bought before, so it returns for free
+                self._enter(row, reason)
+            else:
+                self.pending[row] = reason
+        for row, reason, score in deleted:
+            self.moves.append(Move(round, "delete", row, reason, score))
+            self._left[self._stay.pop(row)] = self.position
+
+    def _enter(self, row: int, reason: str) -> None:
+        self._stay[row] = len(self._row)
+        self._row.append(row)
+        self._entered.append(self.position)
+        self._left.append(NEVER)
+        self._reason.append(reason)
+
+    def _answer(self, answer: Answer) -> None:
+        row, outcome, value, bound, note = answer
+        reason = self.pending.pop(row, "told")
+        self.bought += outcome in ("measurement", "replicate", "failure")
+        if outcome == "failure" and row not in self._readings:
+            self.failed[row] = note
+        if value is None:
+            return
+        if row not in self._readings:
+            self.failed.pop(row, None)
+            self._enter(row, reason)
+        earlier = self._readings.get(row, []) if outcome == "replicate" else []
+        self._readings[row] = readings = [*earlier, self._encode(value)]
+        self.labels[row] = label = self._merge(readings)
+        if bound:
+            self.bounds[row] = bound
+        else:
+            self.bounds.pop(row, None)
+        self._told_at.append(self.position)
+        self._told_row.append(row)
+        self._told_label.append(label)
+
+    def _encode(self, value: str | float) -> float:
+        if not isinstance(value, str):
+            return value
+        if value not in self.pool.classes:
+            self.pool = replace(self.pool, classes=(*self.pool.classes, value))
+        return self.pool.classes.index(value)
+
+    def _merge(self, readings: list[float]) -> float:
+        """Replicates: the mean of values, or the commonest class, the latest winning a tie."""
+        if len(readings) == 1:
+            return readings[0]
+        if self.pool.classes:
+            return Counter(reversed(readings)).most_common(1)[0][0]
+        return fmean(readings)
+
+    def _close(self, fit: Fitted) -> None:
+        seconds = fit.seconds + (self.rounds[-1].seconds if self.rounds else 0)
+        bought, train = self._counts[fit.position]
+        self.rounds.append(
+            Closed(len(self.rounds), bought, train, fit.metrics, seconds, fit.position)
+        )
+        self.asked = False
+
+    def _change(self, change: Changed) -> None:
+        if change.recipe is not None:
+            self.recipe, self.changed = change.recipe, len(self.rounds) + self.asked
+        if change.goal is not None:
+            self.goal = change.goal
+        if change.candidates is not None:
+            self.pool = self.pool.grown(change.candidates)
+            unknown = np.full(len(self.pool) - len(self.labels), np.nan)
+            self.labels = np.concatenate([self.labels, unknown])
+        self._move(change.added, change.deleted)

@@ -1,0 +1,152 @@
+"""A task, and its two halves: the pool that a run stores and shows, and the inputs it learns from."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aal_dash.core.types import Array, Kind, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The items that can be bought. A label is a class's position in `classes`, or a value."""
+
+    name: str
+    ids: Array
+    truth: Array  # NaN where nobody knows
+    classes: tuple[str, ...] = ()
+    quantity: str = "value"  # what the values measure
+    top_k: int = 0  # above 0, the task is a search for the k highest values
+    pairs: Array | None = None  # (items, 2): positions in `drugs` and `targets`
+    drugs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    caveat: str = ""  # shown wherever the task is named, such as "synthetic"
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def kind(self) -> Kind:
+        return "classes" if self.classes else "values"
+
+    @property
+    def metrics(self) -> list[str]:
+        """The built-in metrics, the headline first."""
+        if self.top_k:
+            return ["coverage", "hits"]
+        return ["accuracy", "balanced_accuracy"] if self.classes else ["rmse"]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.caveat})" if self.caveat else self.name
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {id: row for row, id in enumerate(self.ids.tolist())}
+
+    @cached_property
+    def top(self) -> Array:
+        """Which items are truly in the top k. All that tie with the k-th count."""
+        return np.asarray(self.truth >= np.partition(self.truth, -self.top_k)[-self.top_k])
+
+    def spell(self, labels: Array) -> list[Any]:
+        """Labels as people know them: class names or values, and None where there is none."""
+        name = (lambda label: self.classes[int(label)]) if self.classes else float
+        return [None if np.isnan(label) else name(label) for label in labels]
+
+    def grown(self, columns: dict[str, list[str]]) -> "Pool":
+        """This pool with candidates appended, given as `id` and, for pairs, `drug` and `target`."""
+        pool = replace(
+            self,
+            ids=np.concatenate([self.ids, columns["id"]]),
+            truth=np.concatenate([self.truth, np.full(len(columns["id"]), np.nan)]),
+        )
+        if self.pairs is None:
+            return pool
+        drugs, new_drugs = _positions(self.drugs, columns["drug"])
+        targets, new_targets = _positions(self.targets, columns["target"])
+        pairs = np.concatenate([self.pairs, np.column_stack([new_drugs, new_targets])])
+        return replace(pool, pairs=pairs, drugs=drugs, targets=targets)
+
+
+def _positions(known: tuple[str, ...], names: list[str]) -> tuple[tuple[str, ...], list[int]]:
+    position = {name: i for i, name in enumerate(dict.fromkeys([*known, *names]))}
+    return tuple(position), [position[name] for name in names]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """All that a learner may know of a task. It holds no label of the pool or of the test set.
+
+    `x` has the pool's rows, then the test set's, then the validation set's. It is one of: float
+    features; uint8 images as (items, channels, height, width); (drug, target) positions.
+    """
+
+    x: Array
+    pool_size: int
+    classes: int  # 0 for values
+    pairs: tuple[int, int] | None = None  # how many drugs and targets there are
+    validation: tuple[Rows, Array] | None = None  # free labels, for the recipes that ask for them
+
+    @property
+    def images(self) -> bool:
+        return self.x.dtype == np.uint8 and self.x.ndim == 4
+
+    @property
+    def colour(self) -> bool:
+        return self.images and self.x.shape[1] == 3
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that a named recipe depends on."""
+
+    size: int
+    classes: int = 0
+    pairs: bool = False
+    search: bool = False
+    colour: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return "classes" if self.classes else "values"
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    pool: Pool
+    x: Array
+    test_labels: Array = field(default_factory=lambda: np.empty(0))
+    validation_labels: Array = field(default_factory=lambda: np.empty(0))
+    source: dict[str, Any] | None = None  # how to load it again; without one, a run keeps a copy
+
+    @property
+    def test_rows(self) -> Rows:
+        return len(self.pool) + np.arange(len(self.test_labels))
+
+    @property
+    def shape(self) -> Shape:
+        pool, colour = self.pool, self.inputs().colour
+        return Shape(len(pool), len(pool.classes), pool.pairs is not None, pool.top_k > 0, colour)
+
+    def inputs(self, free_validation: bool = False) -> Inputs:
+        pool, labels = self.pool, self.validation_labels
+        rows = np.arange(len(self.x) - len(labels), len(self.x))
+        return Inputs(
+            self.x,
+            len(pool),
+            len(pool.classes),
+            None if pool.pairs is None else (len(pool.drugs), len(pool.targets)),
+            (rows, labels) if free_validation and len(labels) else None,
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        pool = self.pool
+        digest = hashlib.sha256("\0".join([*pool.ids.tolist(), *pool.classes]).encode())
+        for array in (self.x, pool.truth, self.test_labels, self.validation_labels):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()

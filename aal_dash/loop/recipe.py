@@ -1,0 +1,56 @@
+"""A recipe: a learner, a start size, an add policy and an optional delete policy."""
+
+from typing import Any
+
+from pydantic import PositiveInt, field_validator
+
+from aal_dash.core.errors import Error
+from aal_dash.core.goal import Goal
+from aal_dash.core.record import Record
+from aal_dash.core.settings import Settings
+from aal_dash.core.task import Task
+from aal_dash.core.usercode import short_name
+from aal_dash.loop.evidence import describe
+from aal_dash.loop.policies import Policy
+
+
+class Recipe(Record):
+    """`learner` is a name, or a dict of its name and settings. docs/recipes.md lists them."""
+
+    name: str = "custom"
+    learner: Settings
+    start: PositiveInt
+    add: Policy
+    delete: Policy | None = None
+    readd: bool = True  # deleted items return to the pool, keeping their labels
+    keep_hits: bool = True  # a search never deletes its best labels
+    goal: Goal = Goal()  # where to stop when nothing else is said
+
+    @field_validator("learner", mode="before")
+    @classmethod
+    def _learner(cls, learner: Any) -> Any:
+        return {"name": learner} if isinstance(learner, str) else learner
+
+    def __str__(self) -> str:
+        delete = f"; delete {self.delete}" if self.delete else ""
+        return f"Start with {self.start:,}; add {self.add}{delete}; {self.learner.name} learner."
+
+    def code(self) -> list[Any]:
+        """Every score, built in or the user's own."""
+        return self.add.scores() + (self.delete.scores() if self.delete else [])
+
+    def check(self, task: Task) -> None:
+        """Refuse, before any label is bought, what could not work on this task."""
+        self.learner.check(task.inputs())
+        for score in self.code():
+            name, about = short_name(score), describe(score)
+            if about.needs not in (None, task.pool.kind):
+                raise Error(
+                    f"The score {name} needs {about.needs}, and {task.pool.name} has "
+                    f"{task.pool.kind}."
+                )
+            if about.committee and not self.learner.committee:
+                raise Error(
+                    f"The score {name} needs a committee, and one member cannot disagree. Set "
+                    "learner.members above 1, or learner.dropout and learner.samples."
+                )

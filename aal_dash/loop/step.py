@@ -1,0 +1,158 @@
+"""Algorithm 1 in two halves: `ask` picks by the last model, and `fit` closes the round."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from aal_dash.core.events import Asked, Fitted, Pick, Told
+from aal_dash.core.history import History
+from aal_dash.core.protocols import Checkpoints, Learner, Model, WarmLearner
+from aal_dash.core.streams import draw_seed, stream
+from aal_dash.core.task import Inputs, Pool
+from aal_dash.core.types import Array, Rows
+from aal_dash.loop.evidence import Evidence, Fit
+from aal_dash.loop.policies import Policy
+from aal_dash.loop.recipe import Recipe
+
+IDLE_ROUNDS = 20
+KEEP = 2  # deletion leaves at least so many of each class, and of the whole training set
+
+
+@dataclass
+class Loop:
+    """Turns a history into its next event. It holds no truth: only `measure` does."""
+
+    inputs: Inputs
+    learner: Learner
+    seed: int
+    measure: Callable[[Fit, Array, np.random.Generator], dict[str, float | None]]
+    checkpoints: Checkpoints | None = None
+    _fit: Fit | None = None
+    _asking: float = 0
+
+    def ask(self, history: History, recipe: Recipe, budget: int | None) -> Asked:
+        round, unbought = len(history.rounds), _unbought(history)
+        affordable = budget - history.bought - len(history.pending) if budget else len(unbought)
+        if round == 0:
+            # One order for all recipes, so that a smaller start is part of a larger one.
+            order = stream(self.seed, 0, "start").permutation(len(unbought))
+            rows = order[unbought[order]][: min(recipe.start, affordable)]
+            return Asked(added=[(row, "start", None) for row in rows.tolist()])
+
+        fit, notes = self.recall(history, round - 1), list[str]()
+        began = perf_counter()
+
+        def choose(policy: Policy, candidates: Array, purpose: str) -> list[Pick]:
+            rows, rng = np.flatnonzero(candidates), stream(self.seed, round, purpose)
+            if len(rows) == 0:
+                return []
+            evidence = Evidence(fit, rows, draw_seed(rng))
+            picks = policy.choose(evidence, np.arange(len(rows)), rng)
+            notes.extend(evidence._notes)
+            return [(int(rows[i]), reason, score) for i, reason, score in picks]
+
+        returnable = ~np.isnan(history.labels) & recipe.readd
+        returnable[history.train] = False
+        added = choose(recipe.add, unbought | returnable, "add")
+        if sum(unbought[row] for row, _, _ in added) > affordable:
+            added = choose(recipe.add.resized(affordable), unbought, "add")
+        deleted = []
+        if recipe.delete:
+            picks = choose(recipe.delete, _deletable(history, fit.rows, recipe), "delete")
+            deleted = _sparing(history, picks)
+        self._asking = perf_counter() - began
+        return Asked(added=added, deleted=deleted, notes=list(dict.fromkeys(notes)))
+
+    def fit(self, history: History) -> Fitted:
+        round, rows = len(history.rounds), history.train
+        warm = round > 0 and isinstance(self.learner, WarmLearner)
+        before = self.recall(history, round - 1).model if warm else None
+        began = perf_counter()
+        fit = self._train(round, rows, history.labels[rows], before)
+        metrics = self.measure(fit, ~np.isnan(history.labels), stream(self.seed, round, "measure"))
+        seconds, self._asking, self._fit = self._asking + perf_counter() - began, 0, fit
+        return Fitted(position=history.position, metrics=metrics, seconds=seconds)
+
+    def recall(self, history: History, round: int) -> Fit:
+        """A closed round's model: from memory, from a checkpoint, or trained again from the log."""
+        rows, labels = history.training(round)
+        last = self._fit
+        if last and last.round == round and _same(last, rows, labels):
+            return last
+        first, model = round, None  # the first round to train again, and the model before it
+        if self.checkpoints:
+            first += 1
+            while first > 0 and (model := self.checkpoints.get(first - 1)) is None:
+                first -= 1
+        for replayed in range(first, round + 1):
+            model = self._train(replayed, *history.training(replayed), model).model
+        assert model is not None
+        self._fit = Fit(round, model, self.inputs, rows, labels)
+        return self._fit
+
+    def _train(self, round: int, rows: Rows, labels: Array, before: Model | None) -> Fit:
+        rng = stream(self.seed, round, "fit")
+        if before is not None and isinstance(self.learner, WarmLearner):
+            model = self.learner.refit(before, rows, labels, rng)
+        else:
+            model = self.learner.fit(rows, labels, rng)
+        if self.checkpoints:
+            self.checkpoints.put(round, model)
+        return Fit(round, model, self.inputs, rows, labels)
+
+
+def simulate(pool: Pool, rows: list[int]) -> Told:
+    """The oracle of a simulation: the stored truth."""
+    labels = zip(rows, pool.spell(pool.truth[rows]), strict=True)
+    return Told(answers=[(row, "measurement", label, "", "") for row, label in labels])
+
+
+def exhausted(history: History) -> str | None:
+    """Why there is no point in another round, whatever the goal."""
+    if not _unbought(history).any():
+        return "the pool is used up"
+    recent = history.rounds[-IDLE_ROUNDS - 1 :]
+    idle = len(recent) > IDLE_ROUNDS and recent[0].bought == history.bought
+    if idle and history.changed <= recent[0].round + 1:
+        return f"the last {IDLE_ROUNDS} rounds bought nothing"
+    return None
+
+
+def _same(fit: Fit, rows: Rows, labels: Array) -> bool:
+    return np.array_equal(fit.rows, rows) and np.array_equal(fit.labels, labels)
+
+
+def _unbought(history: History) -> Array:
+    unbought = np.isnan(history.labels)
+    unbought[[*history.pending, *history.failed]] = False
+    return unbought
+
+
+def _deletable(history: History, seen: Rows, recipe: Recipe) -> Array:
+    """Only what the scoring model was trained on: it knows nothing yet of this round's items."""
+    labels, pool = history.labels, history.pool
+    rows = np.intersect1d(seen, history.train, assume_unique=True)
+    if pool.classes:
+        classes = labels[rows].astype(int)
+        rows = rows[np.bincount(classes)[classes] > KEEP]
+    if pool.top_k and recipe.keep_hits:
+        # Until k labels are bought any of them may be a hit, so early on the better half is kept.
+        bought = np.sort(labels[~np.isnan(labels)])
+        rows = rows[labels[rows] < bought[-min(pool.top_k, (len(bought) + 1) // 2)]]
+    deletable = np.zeros(len(labels), bool)
+    deletable[rows] = True
+    return deletable
+
+
+def _sparing(history: History, picks: list[Pick]) -> list[Pick]:
+    """The picks, less those that would take the last items of a class or of the training set."""
+    group = history.labels if history.pool.classes else np.zeros(len(history.labels))
+    left, kept = Counter(group[history.train].tolist()), []
+    for pick in picks:
+        if left[group[pick[0]]] > KEEP:
+            left[group[pick[0]]] -= 1
+            kept.append(pick)
+    return kept

@@ -1,0 +1,108 @@
+"""The built-in tasks, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from aal_dash.core import progress
+from aal_dash.core.errors import Error, unknown
+from aal_dash.core.files import replacing
+from aal_dash.core.store import Log
+from aal_dash.core.task import Shape, Task
+from aal_dash.tasks import images, pairs
+
+COPY = "task.npz"
+
+
+@dataclass(frozen=True)
+class Builtin:
+    load: Callable[[], Task]
+    shape: Shape  # known ahead, so that the explorer can offer recipes before any download
+    help: str
+
+
+TASKS = {
+    "digits": Builtin(
+        images.digits, Shape(1257, 10), "1,797 small handwritten digits; no download"
+    ),
+    "toy-affinity": Builtin(
+        pairs.toy_affinity,
+        Shape(4046, pairs=True, search=True),
+        "Synthetic: 120 drugs by 40 targets; no download",
+    ),
+    "kiba": Builtin(
+        pairs.kiba,
+        Shape(118_254, pairs=True, search=True),
+        "118,254 measured drug-kinase pairs; a 3 MB download",
+    ),
+    "mnist": Builtin(
+        images.mnist, Shape(49_000, 10), "70,000 handwritten digits, split 70/30; 11 MB"
+    ),
+    "mnist-official": Builtin(
+        images.mnist_official, Shape(60_000, 10), "MNIST with its own test set of 10,000"
+    ),
+}
+
+
+def load_task(name: str, subset: int | None = None) -> Task:
+    """A built-in task. `subset` keeps so many items of its pool, the same ones each time."""
+    if name not in TASKS:
+        raise unknown("task", name, TASKS)
+    progress.report(f"Loading {name}")
+    return as_task(replace(TASKS[name].load(), source={"name": name}), subset)
+
+
+def as_task(task: str | Task, subset: int | None) -> Task:
+    if not isinstance(task, Task):
+        return load_task(str(task), subset)
+    if subset is None:
+        return task
+    return replace(_subset(task, subset), source=task.source and {**task.source, "subset": subset})
+
+
+def keep_copy(task: Task, folder: Path) -> None:
+    """Store what the log does not hold of a task that cannot be loaded by name."""
+    with replacing(folder / COPY) as scratch:
+        np.savez(scratch, x=task.x, test=task.test_labels, validation=task.validation_labels)
+
+
+def task_of(log: Log) -> Task:
+    if log.header.source is not None:
+        return check_same(load_task(**log.header.source), log)
+    if not (log.folder / COPY).is_file():
+        raise Error(f"{log.folder / COPY} is missing. Pass the task to Run again.")
+    with np.load(log.folder / COPY) as copy:
+        return check_same(Task(log.pool, copy["x"], copy["test"], copy["validation"]), log)
+
+
+def check_same(task: Task, log: Log) -> Task:
+    if task.fingerprint != log.header.fingerprint:
+        raise Error(
+            f"The run in {log.folder} was made on other data: {log.pool.title} as it was then "
+            f"differs from this {task.pool.title}. Use the same data, or a new folder."
+        )
+    return task
+
+
+def _subset(task: Task, size: int) -> Task:
+    """The test and validation sets shrink in step, or they would take up all the time."""
+    pool = task.pool
+    if not 2 <= size <= len(pool):
+        raise Error(f"A subset of {pool.name} holds 2 to {len(pool):,} items, not {size:,}.")
+    rng = np.random.RandomState(0)
+    sizes = [len(pool), len(task.test_labels), len(task.validation_labels)]
+    rows, test, validation = (
+        np.sort(rng.permutation(n)[: -(-n * size // len(pool))]) for n in sizes
+    )
+    smaller = replace(
+        pool,
+        ids=pool.ids[rows],
+        truth=pool.truth[rows],
+        pairs=None if pool.pairs is None else pool.pairs[rows],
+        top_k=-(-pool.top_k * size // len(pool)),
+        caveat=", ".join(filter(None, [pool.caveat, f"subset of {size:,}"])),
+    )
+    x = task.x[np.r_[rows, sizes[0] + test, sizes[0] + sizes[1] + validation]]
+    return Task(smaller, x, task.test_labels[test], task.validation_labels[validation])

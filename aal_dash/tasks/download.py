@@ -1,0 +1,85 @@
+"""Public data: found in AAL_DASH_DATA or the cache, or else downloaded, and checked either way."""
+
+import gzip
+import hashlib
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from aal_dash.core import progress
+from aal_dash.core.errors import Error
+from aal_dash.core.files import cache_folder, replacing
+
+
+def data_folders() -> list[Path]:
+    """Where data is looked for, in order. Only the last, the cache, is ever written to."""
+    own = os.environ.get("AAL_DASH_DATA")
+    return [*([Path(own).expanduser()] if own else []), cache_folder() / "data"]
+
+
+@dataclass(frozen=True)
+class Files:
+    """One data set's files. The SHA-256 of a .gz file is that of its unpacked content."""
+
+    name: str
+    url: str
+    sha256: dict[str, str]
+
+    def read(self, file: str) -> bytes:
+        *own, cached = (folder / self.name / file for folder in data_folders())
+        for path in filter(Path.is_file, own):
+            if (content := self._checked(path, file)) is None:
+                raise Error(f"{path} is not the published file: its checksum differs. Replace it.")
+            return content
+        if cached.is_file() and (content := self._checked(cached, file)) is not None:
+            return content
+        return self._download(file, cached)
+
+    def _checked(self, path: Path, file: str) -> bytes | None:
+        content = path.read_bytes()
+        try:
+            content = gzip.decompress(content) if file.endswith(".gz") else content
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            return None
+        return content if hashlib.sha256(content).hexdigest() == self.sha256[file] else None
+
+    def _download(self, file: str, path: Path) -> bytes:
+        import pooch
+        import requests
+
+        mirror = os.environ.get("AAL_DASH_MIRROR")
+        url = f"{mirror.rstrip('/')}/{self.name}/" if mirror else self.url
+        advice = (
+            f"Fetch {', '.join(self.sha256)} from {url} on another machine, and put them in "
+            f"{path.parent} or in $AAL_DASH_DATA/{self.name}."
+        )
+        download = pooch.HTTPDownloader(progressbar=_Bar(f"Downloading {file}"), timeout=30)
+        with replacing(path) as scratch:
+            try:
+                download(url + file, str(scratch), None)
+            except requests.RequestException as error:
+                cause = error if isinstance(error, requests.HTTPError) else "no connection"
+                raise Error(f"Cannot download {file} ({cause}). {advice}") from error
+            if (content := self._checked(scratch, file)) is None:
+                raise Error(f"The download of {file} has the wrong checksum. {advice}")
+        return content
+
+
+@dataclass
+class _Bar:
+    """The progress bar that pooch expects."""
+
+    what: str
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        progress.report(self.what, self.done, self.total)
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""From a history to tables, frames and pictures."""

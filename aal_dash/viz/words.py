@@ -1,0 +1,31 @@
+"""Names and numbers as the screen and the paper show them."""
+
+from aal_dash.core.task import Pool
+
+_PLAIN = {
+    "bought": "Labels bought",
+    "train": "Training set size",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "rmse": "RMSE",
+    "coverage": "Coverage",
+    "hits": "Hits",
+}
+
+
+def plain(column: str) -> str:
+    return _PLAIN.get(column, column)
+
+
+def metric_label(pool: Pool, metric: str) -> str:
+    if metric in ("coverage", "hits"):
+        return f"{plain(metric)} {'of' if metric == 'coverage' else 'in'} the top {pool.top_k:,}"
+    return plain(metric)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    if abs(value) >= 1000 or (abs(value) > 1 and value == int(value)):
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if 0.001 <= abs(value) <= 1 else f"{value:.4g}"
