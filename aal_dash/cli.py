@@ -1,10 +1,9 @@
 """The command line. Tables go to standard output as CSV, and all else to standard error."""
 
 import sys
-import tomllib
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -70,12 +69,13 @@ def run(
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N; CUDA when present.")] = None,
 ) -> None:
     """Create a run, or resume the one in DIR, and advance it to its goal."""
+    from aal_dash.recipes import assignments
     from aal_dash.run import Run
 
     short = {"batch": batch, "add": add, "delete": delete}
     changes = {key: value for key, value in short.items() if value is not None}
-    changes |= _assignments("--set", set_)
-    goal = {"rounds": rounds, "budget": budget, **_assignments("--until", until)}
+    changes |= assignments(set_ or [])
+    goal = {"rounds": rounds, "budget": budget, **assignments(until or [])}
     it = Run(folder, task, recipe, seed, set=changes, subset=subset, device=device)
     it.advance(**goal)
     status = it.status
@@ -102,20 +102,6 @@ def picks(folder: Folder) -> None:
 
 def _print(csv: str) -> None:
     typer.echo(csv.encode(), nl=False)  # as bytes, so that it is UTF-8 whatever the locale
-
-
-def _assignments(option: str, texts: list[str] | None) -> dict[str, Any]:
-    """Values are read as TOML, and as plain text where they are not that."""
-    values = {}
-    for text in texts or []:
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not (key and equals):
-            raise Error(f"{option} takes NAME=VALUE, not {text!r}.")
-        try:
-            values[key] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            values[key] = value
-    return values
 
 
 def main() -> None:

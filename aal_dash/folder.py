@@ -20,7 +20,7 @@ from aal_dash.status import locked
 def create(
     folder: Path, task: Task, recipe: Recipe, seed: int | None, metrics: Mapping[str, Any]
 ) -> None:
-    recipe.check(task)
+    recipe.check(task.shape)
     if seed is not None and seed < 0:
         raise Error(f"A seed is a whole number from 0 up, not {seed}.")
     if taken := set(metrics) & {"round", "bought", "train", "seconds", *task.pool.metrics}:
@@ -71,4 +71,4 @@ def versions() -> dict[str, str]:
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat()

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from aal_dash.status import OUTPUT, PAUSE, Busy, Status, read_status, write_status
+from aal_dash.status import LOCK, OUTPUT, PAUSE, Busy, Status, read_status, write_status
 
 _spare: subprocess.Popen[bytes] | None = None
 _keep_spare = False
@@ -29,40 +29,55 @@ def launch(folder: Path, *, step: bool = False, goal: Any = None, **options: Any
     global _spare
     job = {"folder": str(folder), "step": step, "goal": goal, "options": options}
     job |= {"cwd": os.getcwd(), "path": sys.path, "environment": dict(os.environ)}
+    text = json.dumps(job, default=str).encode()
     with _guard:
         if read_status(folder).busy:
             raise Busy(f"A worker is already advancing {folder}.")
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / PAUSE).unlink(missing_ok=True)
-        write_status(folder, Status(state="starting", message="Starting a worker"))
+        _announce(folder)
         worker = _spare if _spare and _spare.poll() is None else spawn("aal_dash.worker")
         _spare = None
-    threading.Thread(target=_attend, args=(worker, folder), daemon=True).start()
-    assert worker.stdin is not None
-    with worker.stdin:
-        worker.stdin.write(json.dumps(job).encode())
+    threading.Thread(target=_attend, args=(worker, folder, text), daemon=True).start()
     if _keep_spare:  # not at once, or it would compete with the first rounds
-        timer = threading.Timer(0 if step else 8, warm_up)
+        timer = threading.Timer(0 if step else 15, warm_up)
         timer.daemon = True
         timer.start()
 
 
+def launch_layouts(run: Path) -> None:
+    """Compute the layouts that a run lacks, unless another process is at it."""
+    folder = run / "layouts"
+    with _guard:
+        if not read_status(folder).busy:
+            _announce(folder)
+            worker = spawn("aal_dash.layouts", str(run))
+            threading.Thread(target=_attend, args=(worker, folder, b""), daemon=True).start()
+
+
+def _announce(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / LOCK).touch()  # fails here, where it can be shown, if the folder is read-only
+    (folder / PAUSE).unlink(missing_ok=True)
+    write_status(folder, Status(state="starting", message="Starting a worker"))
+
+
 def spawn(module: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """Run a module of this very package, in a process group that Ctrl-C does not reach."""
-    here = str(Path(__file__).parents[1])
-    code = f"import sys, runpy; sys.path.append({here!r}); runpy.run_module({module!r}, None, '__main__')"
+    """Run a module of this very package. A worker is beyond the reach of Ctrl-C and hang-ups."""
+    code = (
+        f"import sys, runpy; sys.path.append({str(Path(__file__).parents[1])!r}); "
+        f"runpy.run_module({module!r}, run_name='__main__')"
+    )
     return subprocess.Popen(
         [sys.executable, "-P", "-c", code, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
+        start_new_session=module == "aal_dash.worker",
     )
 
 
-def _attend(worker: subprocess.Popen[bytes], folder: Path) -> None:
-    """Reap the worker, and speak for one that died before it could."""
-    code = worker.wait()
-    if code and read_status(folder).state == "starting":
+def _attend(worker: subprocess.Popen[bytes], folder: Path, job: bytes) -> None:
+    """Hand over the job, reap the worker, and speak for one that died before it could."""
+    worker.communicate(job)
+    if (code := worker.returncode) and read_status(folder).state == "starting":
         message = f"The worker could not start (exit code {code}). See {folder / OUTPUT}."
         write_status(folder, Status(state="failed", message=message))

@@ -2,17 +2,19 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from aal_dash.core import progress
 from aal_dash.core.errors import Error
-from aal_dash.core.files import cache_folder, replacing
+from aal_dash.core.files import cache_folder
 from aal_dash.core.layout import Layout, layout_path
 from aal_dash.core.store import Log
 from aal_dash.core.task import Pool, Task
 from aal_dash.core.types import Array
+from aal_dash.status import Busy, working
 from aal_dash.tasks import task_of
 
 LANDMARKS = 6000  # t-SNE is fitted on so many items, and the rest are placed among them
@@ -48,7 +50,7 @@ def tsne_of(features: Array, what: str) -> Layout:
         perplexity=perplexity,
         neighbors="exact",
         negative_gradient_method="bh",
-        callbacks=lambda *_: progress.report("t-SNE", next(steps), 750),
+        callbacks=lambda *_: progress.report("fitting", next(steps), 750),
         callbacks_every_iters=25,
         random_state=0,
     ).fit(points[first[landmarks]])
@@ -66,7 +68,7 @@ def _place(points: Array, landmarks: Array, xy: Array, rng: np.random.Generator)
     index = NearestNeighbors(n_neighbors=5, algorithm="brute").fit(landmarks)
     spacing = NearestNeighbors(n_neighbors=4).fit(xy).kneighbors()[0][:, -1]
     placed = []
-    for start in progress.track(range(0, len(points), _CHUNK), "Placing items"):
+    for start in progress.track(range(0, len(points), _CHUNK), "placing items"):
         distance, near = index.kneighbors(points[start : start + _CHUNK])
         apart = np.linalg.norm(xy[near][:, :, None] - xy[near][:, None], axis=3)
         weight = 1 / (distance + 1e-9) ** 2
@@ -138,3 +140,17 @@ def ensure(log: Log, name: str, task: Task | None = None) -> Layout:
         layout.save(cached)
     save(layout, log.folder, name)
     return layout
+
+
+def main(run: Path) -> None:
+    """The process that the explorer starts. It gives way to training."""
+    if hasattr(os, "nice"):
+        os.nice(10)
+    with suppress(Busy), working(run / "layouts"):
+        log = Log(run)
+        for name in ("pca", "tsne"):
+            ensure(log, name)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,7 +1,8 @@
 """The named recipes, recipe files, and changes to a recipe's fields."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,14 @@ def resolve(recipe: Recipe | Place, shape: Shape) -> Recipe:
     if Path(recipe).suffix.lower() == ".toml":
         return _read(Path(recipe), shape)
     raise unknown("recipe", recipe, [*RECIPES, "a .toml file"])
+
+
+def suited(shape: Shape) -> list[str]:
+    names = []
+    for name in RECIPES:
+        with suppress(Error):
+            names.append(resolve(name, shape).name)
+    return names
 
 
 def _auto(shape: Shape, _: str) -> Recipe:
@@ -104,6 +113,20 @@ def _read(path: Path, shape: Shape) -> Recipe:
         return edit(resolve(base, shape), {"name": path.stem, **changes})
     except (OSError, UnicodeError, tomllib.TOMLDecodeError, Error) as error:
         raise Error(f"Cannot use the recipe file {path}: {error}") from error
+
+
+def assignments(texts: Iterable[str]) -> dict[str, Any]:
+    """From NAME=VALUE. Values are read as TOML, and as plain text where they are not that."""
+    values = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise Error(f"Expected NAME=VALUE, not {text!r}.")
+        try:
+            values[key] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = value
+    return values
 
 
 def edit(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:

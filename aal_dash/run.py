@@ -167,8 +167,7 @@ class Run:
                 f"A worker cannot import {usercode.short_name(local[0])!r}, which exists only in "
                 "this process. Move it into a module, or call advance() instead."
             )
-        limits = {"rounds": goal.rounds, "budget": goal.budget, **goal.until}
-        launch(self.folder, goal=limits, device=self._device)
+        launch(self.folder, goal=goal.limits(), device=self._device)
 
     def pause(self) -> None:
         """Ask whichever worker has this run to stop, and return at once."""

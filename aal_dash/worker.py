@@ -12,7 +12,7 @@ from aal_dash.status import OUTPUT, Busy, working
 
 
 def main() -> None:
-    for slow in ("aal_dash.learners", "torch._dynamo", "sklearn.datasets"):
+    for slow in ("aal_dash.learners", "sklearn.datasets"):
         with suppress(Exception):  # the run itself will meet any trouble again, and report it
             importlib.import_module(slow)
     if not (text := sys.stdin.buffer.read()):  # a spare whose server has gone

@@ -24,7 +24,11 @@ class Goal(Record):
         limits = [f"{column} {target:g}" for column, target in self.until.items()]
         limits += [f"{self.budget:,} labels"] if self.budget else []
         limits += [f"{self.rounds:,} rounds"] if self.rounds else []
-        return " or ".join(limits) or "the pool is used up"
+        return " or ".join(limits) or "the end of the pool"
+
+    def limits(self) -> dict[str, Any]:
+        """As the arguments of `Run.advance`."""
+        return {"rounds": self.rounds, "budget": self.budget, **self.until}
 
     def met(self, history: History) -> str | None:
         """Why the run should stop, if it should."""

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from aal_dash.core.errors import Error
 from aal_dash.core.record import Record
-from aal_dash.core.task import Inputs
+from aal_dash.core.task import Shape
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
@@ -17,8 +17,8 @@ class _Settings(Record):
         """Whether the model gives several predictions an item."""
         return False
 
-    def check(self, inputs: Inputs) -> None:
-        if inputs.pairs:
+    def check(self, shape: Shape) -> None:
+        if shape.pairs:
             raise Error("Drug-target pairs need the learner two-tower.")
 
 
@@ -40,8 +40,8 @@ class TwoTower(_Settings):
     def committee(self) -> bool:
         return self.members > 1
 
-    def check(self, inputs: Inputs) -> None:
-        if not inputs.pairs:
+    def check(self, shape: Shape) -> None:
+        if not shape.pairs:
             raise Error("The learner two-tower needs drug-target pairs.")
 
 
@@ -66,8 +66,8 @@ class Dense(_Network):
     hidden: list[PositiveInt] = [256, 128]
     dropout: Fraction = 0
 
-    def check(self, inputs: Inputs) -> None:
-        super().check(inputs)
+    def check(self, shape: Shape) -> None:
+        super().check(shape)
         if self.samples > 1 and not (self.dropout and self.hidden):
             raise Error(
                 "learner.samples above 1 needs hidden layers and a learner.dropout above 0."

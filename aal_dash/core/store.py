@@ -51,19 +51,24 @@ class Header(Record):
     forked: tuple[str, int] | None = None  # from which run, after which round
 
 
+def read_header(folder: Path) -> Header:
+    if not Log.exists(folder):
+        raise Error(f"There is no run in {folder}: it has no {FILE}.")
+    with _connect(folder) as db:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise Error(
+                f"The run in {folder} has format {version}, and this aal_dash reads up to "
+                f"format {FORMAT}. Upgrade aal_dash to open it."
+            )
+        return Header(**json.loads(db.execute("SELECT body FROM header").fetchone()[0]))
+
+
 class Log:
     def __init__(self, folder: Place) -> None:
         self.folder = Path(folder).absolute()
-        if not Log.exists(self.folder):
-            raise Error(f"There is no run in {folder}: it has no {FILE}.")
-        with self._connect() as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise Error(
-                    f"The run in {folder} has format {version}, and this aal_dash reads up to "
-                    f"format {FORMAT}. Upgrade aal_dash to open it."
-                )
-            self.header = Header(**json.loads(db.execute("SELECT body FROM header").fetchone()[0]))
+        self.header = read_header(self.folder)
+        with _connect(self.folder) as db:
             (npz,) = db.execute("SELECT npz FROM arrays WHERE name = 'pool'").fetchone()
             self.pool = _unpack(npz)
         self._history: History | None = None
@@ -93,7 +98,7 @@ class Log:
                 _insert(db, position, event)
 
     def events(self, start: int = 0) -> list[Event]:
-        with self._connect() as db:
+        with _connect(self.folder) as db:
             query = "SELECT kind, body FROM events WHERE position >= ? ORDER BY position"
             rows = db.execute(query, [start]).fetchall()
             return [EVENTS[kind](**json.loads(body)) for kind, body in rows]
@@ -115,7 +120,7 @@ class Log:
     def append(self, event: Event) -> None:
         """Store an event, unless the log has moved on since the history was last read."""
         position = self.history.position
-        with self._connect() as db, db:
+        with _connect(self.folder) as db, db:
             db.execute("PRAGMA synchronous = EXTRA")
             try:
                 _insert(db, position, event)
@@ -123,12 +128,13 @@ class Log:
                 raise Error(f"Another process wrote to {self.folder} meanwhile.") from None
         self.read()
 
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        # Readers too open for writing where they may, to roll back what a killed worker left.
-        uri = f"{(self.folder / FILE).as_uri()}?mode=rw"
-        with _explained(self.folder), closing(sqlite3.connect(uri, uri=True, timeout=30)) as db:
-            yield db
+
+@contextmanager
+def _connect(folder: Path) -> Iterator[sqlite3.Connection]:
+    # Readers too open for writing where they may, to roll back what a killed worker left.
+    uri = f"{(folder / FILE).as_uri()}?mode=rw"
+    with _explained(folder), closing(sqlite3.connect(uri, uri=True, timeout=30)) as db:
+        yield db
 
 
 @contextmanager

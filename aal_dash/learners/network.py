@@ -1,12 +1,15 @@
 """Networks trained from scratch by Adam: alone, as an ensemble, or sampled by MC dropout."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from aal_dash.core import progress
 from aal_dash.core.settings import Dense
@@ -55,9 +58,7 @@ class NetworkLearner:
         epochs = max(s.epochs, math.ceil(s.min_steps / math.ceil(len(rows) / s.batch)))
         with seeded(draw_seed(rng), self.device):
             network = self._network().to(self.device).train()
-            optimiser = torch.optim.AdamW(
-                network.parameters(), s.rate, weight_decay=s.weight_decay, fused=True
-            )
+            descend = _adam(network, s.rate, s.weight_decay)
             for _ in progress.track(range(epochs), "Training"):
                 order = torch.as_tensor(rng.permutation(len(rows)), device=self.device)
                 for some in order.split(s.batch):
@@ -66,10 +67,26 @@ class NetworkLearner:
                         loss = nn.functional.cross_entropy(output, y[some])
                     else:
                         loss = nn.functional.mse_loss(output.reshape(-1), y[some])
-                    optimiser.zero_grad()
-                    torch.autograd.backward(loss)
-                    optimiser.step()
+                    descend(loss)
         return network.eval()
+
+
+def _adam(network: nn.Module, rate: float, weight_decay: float) -> Callable[[Tensor], None]:
+    """AdamW in its functional form. The class imports torch's compiler, which takes seconds."""
+    weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    steps = [torch.zeros((), device=weight.device) for weight in weights]
+    fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
+    fixed |= {"lr": rate, "weight_decay": weight_decay, "amsgrad": False, "maximize": False}
+
+    def descend(loss: Tensor) -> None:
+        grads = torch.autograd.grad(loss, weights, materialize_grads=True)
+        with torch.no_grad():
+            adamw(
+                weights, [grad.contiguous() for grad in grads], means, squares, [], steps, **fixed
+            )
+
+    return descend
 
 
 @dataclass

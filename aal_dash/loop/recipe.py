@@ -8,7 +8,7 @@ from aal_dash.core.errors import Error
 from aal_dash.core.goal import Goal
 from aal_dash.core.record import Record
 from aal_dash.core.settings import Settings
-from aal_dash.core.task import Task
+from aal_dash.core.task import Shape
 from aal_dash.core.usercode import short_name
 from aal_dash.loop.evidence import describe
 from aal_dash.loop.policies import Policy
@@ -39,15 +39,14 @@ class Recipe(Record):
         """Every score, built in or the user's own."""
         return self.add.scores() + (self.delete.scores() if self.delete else [])
 
-    def check(self, task: Task) -> None:
+    def check(self, shape: Shape) -> None:
         """Refuse, before any label is bought, what could not work on this task."""
-        self.learner.check(task.inputs())
+        self.learner.check(shape)
         for score in self.code():
             name, about = short_name(score), describe(score)
-            if about.needs not in (None, task.pool.kind):
+            if about.needs not in (None, shape.kind):
                 raise Error(
-                    f"The score {name} needs {about.needs}, and {task.pool.name} has "
-                    f"{task.pool.kind}."
+                    f"The score {name} needs {about.needs}, and this task has {shape.kind}."
                 )
             if about.committee and not self.learner.committee:
                 raise Error(

@@ -22,6 +22,9 @@ class Builtin:
     shape: Shape  # known ahead, so that the explorer can offer recipes before any download
     help: str
 
+    def title(self, name: str) -> str:
+        return f"{name} (synthetic)" if self.help.startswith("Synthetic") else name
+
 
 TASKS = {
     "digits": Builtin(

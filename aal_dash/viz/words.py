@@ -29,3 +29,8 @@ def number(value: float | None) -> str:
     if abs(value) >= 1000 or (abs(value) > 1 and value == int(value)):
         return f"{value:,.0f}"
     return f"{value:.3f}" if 0.001 <= abs(value) <= 1 else f"{value:.4g}"
+
+
+def literal(text: str) -> str:
+    """For Bokeh, which reads text between $$ or \\( \\) as TeX: a zero-width space parts them."""
+    return text.replace("$", "$\u200b").replace("\\", "\\\u200b")

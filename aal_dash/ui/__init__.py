@@ -1,0 +1,1 @@
+"""The Panel components. Nothing else imports Panel, and nothing here loads torch."""

@@ -1,0 +1,89 @@
+"""One run on screen. It only reads the run's folder, whoever is writing to it."""
+
+from html import escape
+from pathlib import Path
+
+import panel as pn
+
+from aal_dash.core.errors import Error
+from aal_dash.core.history import History
+from aal_dash.core.store import Log
+from aal_dash.loop.recipe import Recipe
+from aal_dash.status import read_status
+from aal_dash.ui import parts
+from aal_dash.ui.controls import Steering, Timeline
+from aal_dash.ui.views import Views
+
+POLL_MS = 400
+
+
+class Board:
+    def __init__(self, folder: Path, device: str | None = None) -> None:
+        self.folder = folder
+        self._log: Log | None = None
+        self._views: Views | None = None
+        self._shown: tuple[int, int] | None = None  # how many rounds there were, and which
+        self._recipe: object = None
+        self._steering = Steering(folder, self.refresh, device)
+        self._timeline = Timeline(self._draw)
+        self._title = parts.html(self._heading(""), align="center", styles={"min-width": "0"})
+        self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 0"})
+        self._body = pn.Column(self._waiting, sizing_mode="stretch_width")
+        self.header = pn.Row(
+            self._title, self._steering.state, *self._steering.buttons, sizing_mode="stretch_width"
+        )
+        self.header.min_height = 52
+        self.panel = pn.Column(
+            self.header, self._steering.alerts, self._body, sizing_mode="stretch_width"
+        )
+        self.refresh()
+
+    def refresh(self) -> None:
+        # The status first: if it says that the worker has ended, the log is then complete.
+        status, history, trouble = read_status(self.folder), None, ""
+        try:
+            if self._log is None and Log.exists(self.folder):
+                self._log = Log(self.folder)
+            history = self._log.read() if self._log else None
+        except Error as error:
+            trouble = str(error)
+        with pn.io.hold():
+            self._steering.show(status.given(history and history.stopped), history, trouble)
+            if history:
+                self._describe(history)
+            if history and history.rounds:
+                self._timeline.extend(len(history.rounds) - 1)
+                self._draw()
+            else:
+                text = "The views appear when round 0 has been fitted."
+                self._waiting.object = parts.small(text if history or status.busy else "")
+            if self._views:
+                self._views.refresh()
+
+    def close(self) -> None:
+        self._timeline.stop()
+
+    def _draw(self) -> None:
+        assert self._log is not None
+        history, round = self._log.history, self._timeline.round
+        if self._shown == (len(history.rounds), round):
+            return
+        self._shown = len(history.rounds), round
+        with pn.io.hold():
+            self._timeline.show(history)
+            if self._views and self._views.pool is history.pool:
+                self._views.show(history, round)
+            else:
+                self._views = Views(self.folder, history, round)
+                self._body[:] = [self._timeline.panel, *self._views.rows]
+
+    def _describe(self, history: History) -> None:
+        assert self._log is not None
+        if self._recipe is not history.recipe:
+            self._recipe, recipe = history.recipe, Recipe(**history.recipe)
+            about = f"{history.pool.title} · {recipe.name} · seed {self._log.header.seed}"
+            self._title.object = self._heading(about) + parts.small(str(recipe))
+
+    def _heading(self, about: str) -> str:
+        name = f'<b style="font-size:17px;margin-right:8px">{escape(self.folder.name)}</b>'
+        return f"<div>{name} {escape(about)}</div>"

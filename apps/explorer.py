@@ -1,0 +1,5 @@
+"""The explorer: `panel serve apps/explorer.py`. It lists the runs under AAL_DASH_RUNS, or ./runs."""
+
+from aal_dash.ui.page import page
+
+page().servable(title="aal_dash")
