@@ -1,0 +1,1 @@
+"""Speed measurements. They are not tests, and CI does not run them."""
