@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from aal_dash import plot
     from aal_dash.core.errors import Error
+    from aal_dash.export import figures
     from aal_dash.loop.policies import Bottom, Draw, Mix, Random, RankSum, Top
     from aal_dash.loop.recipe import Recipe
     from aal_dash.run import Run
@@ -30,6 +31,7 @@ __all__ = [
     "Recipe",
     "Run",
     "Top",
+    "figures",
     "plot",
 ]
 
@@ -37,6 +39,7 @@ _HOMES = {
     "Arrays": "tasks.arrays",
     "Error": "core.errors",
     "Explorer": "ui.explorer",
+    "figures": "export",
     "Recipe": "loop.recipe",
     "Run": "run",
     **dict.fromkeys(["Bottom", "Draw", "Mix", "Random", "RankSum", "Top"], "loop.policies"),

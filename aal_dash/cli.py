@@ -38,7 +38,7 @@ def run(
     folder: Folder,
     task: Annotated[
         str | None,
-        Option(help="digits (the default), toy-affinity, kiba, mnist or mnist-official."),
+        Option(help="digits (the default), toy-affinity, kiba, mnist, mnist-official or cifar10."),
     ] = None,
     recipe: Annotated[
         str | None,
@@ -65,10 +65,15 @@ def run(
             "--set", metavar="KEY=VALUE", help="Change a recipe field, as in learner.rate=0.01."
         ),
     ] = None,
+    change: Annotated[
+        bool,
+        Option("--change", help="Apply --add, --delete, --batch and --set to an existing run."),
+    ] = False,
     subset: Annotated[int | None, Option(help="Use only so many items of the pool.")] = None,
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N; CUDA when present.")] = None,
 ) -> None:
     """Create a run, or resume the one in DIR, and advance it to its goal."""
+    from aal_dash.core.store import Log
     from aal_dash.recipes import assignments
     from aal_dash.run import Run
 
@@ -76,7 +81,12 @@ def run(
     changes = {key: value for key, value in short.items() if value is not None}
     changes |= assignments(set_ or [])
     goal = {"rounds": rounds, "budget": budget, **assignments(until or [])}
-    it = Run(folder, task, recipe, seed, set=changes, subset=subset, device=device)
+    change = change and Log.exists(folder)
+    it = Run(
+        folder, task, recipe, seed, set={} if change else changes, subset=subset, device=device
+    )
+    if change:
+        it.change(changes)
     it.advance(**goal)
     status = it.status
     typer.echo(f"Stopped: {status.message}." if status.message else "Paused.", err=True)
@@ -98,6 +108,29 @@ def picks(folder: Folder) -> None:
     from aal_dash.viz import tables
 
     _print(tables.to_csv(tables.picks(Log(folder).read())))
+
+
+@app.command()
+def figures(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="Runs, or folders that hold runs.")
+    ],
+    out: Annotated[Path, Argument(metavar="OUT", help="The folder to write to.")],
+    format: Annotated[str, Option(help="pdf, svg or png.")] = "pdf",
+    width: Annotated[
+        str | None, Option(help="single, double or inches. By default, what suits each figure.")
+    ] = None,
+    round: Annotated[int | None, Option(help="Show the runs as of this round.")] = None,
+    target: Annotated[float | None, Option(help="The metric's level for table 1.")] = None,
+    gif: Annotated[
+        bool, Option("--gif", help="Also write each recipe's first run as a GIF.")
+    ] = False,
+) -> None:
+    """Write paper figures, each beside a CSV of its data, and tables as CSV and LaTeX."""
+    from aal_dash.export import figures
+
+    files = figures(folders, out, format, width=width, round=round, target=target, gif=gif)
+    typer.echo(f"Wrote {len(files)} files to {out}.", err=True)
 
 
 def _print(csv: str) -> None:

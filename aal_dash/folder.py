@@ -1,20 +1,26 @@
-"""Make a run folder, or check that an existing one is the run that was asked for."""
+"""Make, fork and find run folders, and check that an existing one is the run that was asked for."""
 
 import platform
 import secrets
+import shutil
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from aal_dash import __version__, layouts, recipes, tasks
+from aal_dash import __version__, projections, recipes, tasks
+from aal_dash.checkpoints import checkpoint, kept_rounds
 from aal_dash.core import usercode
 from aal_dash.core.errors import Error
+from aal_dash.core.events import Event
+from aal_dash.core.files import replacing
+from aal_dash.core.layout import LAYOUTS, layout_path
 from aal_dash.core.store import Header, Log
 from aal_dash.core.task import Task
 from aal_dash.loop.recipe import Recipe
-from aal_dash.status import locked
+from aal_dash.status import STATUS, locked
 
 
 def create(
@@ -39,8 +45,59 @@ def create(
             return
         if task.source is None:
             tasks.keep_copy(task, folder)
-        layouts.save(layouts.pca(task), folder, "pca")
+        projections.pca(*projections.own_features(task)).save(layout_path(folder, "pca"))
         Log.create(folder, header, task.pool)
+
+
+def fork(parent: Log, folder: Path, round: int, events: list[Event]) -> None:
+    origin = (parent.folder.name, round)
+    with locked(folder) if not Log.exists(folder) else nullcontext():
+        if Log.exists(folder):
+            log = Log(folder)
+            if log.header.forked != origin or log.events()[: len(events)] != events:
+                raise Error(f"{folder} holds another run. Fork into a new folder.")
+            return
+        beside = [parent.folder / tasks.COPY, *(layout_path(parent.folder, n) for n in LAYOUTS)]
+        beside += [checkpoint(parent.folder, r) for r in kept_rounds(parent.folder) if r <= round]
+        for file in beside:
+            with (
+                suppress(FileNotFoundError),
+                replacing(folder / file.relative_to(parent.folder)) as to,
+            ):
+                shutil.copyfile(file, to)
+        Log.create(folder, parent.header.but(forked=origin, created=now()), parent.pool, events)
+
+
+def find_runs(root: Path, depth: int = 3) -> list[Path]:
+    """Run folders below `root`, with those whose worker has not made the log yet."""
+    found = []
+    for child in sorted(root.glob("*/")):
+        with suppress(OSError):  # someone else's folder
+            if Log.exists(child) or (child / STATUS).is_file():
+                found.append(child)
+            elif depth > 1:
+                found += find_runs(child, depth - 1)
+    return found
+
+
+def settled(recipe: Recipe, log: Log | None, device: str | None) -> Recipe:
+    """Name the backbone for good, so that the run resumes the same on any device."""
+    asked = getattr(recipe.learner, "backbone", None)
+    stored = log.header.recipe["learner"].get("backbone") if log else None
+    if not asked or asked == stored:
+        return recipe
+    if asked != "auto" or not stored:
+        from aal_dash.learners import backbone, choose_device
+
+        stored = backbone.pinned(asked, choose_device(device))
+    return recipe.but(learner=recipe.learner.but(backbone=stored))
+
+
+def same_metrics(log: Log, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    stored = log.header.metrics
+    if given is not None and given.keys() != stored.keys():
+        raise Error(f"The run in {log.folder} was made with the extra metrics {list(stored)}.")
+    return {name: (given or stored)[name] for name in stored}
 
 
 def same_recipe(log: Log, asked: Recipe) -> None:
@@ -52,7 +109,8 @@ def same_recipe(log: Log, asked: Recipe) -> None:
     differing = [field for field in wanted if field != "name" and wanted[field] != stored[1][field]]
     raise Error(
         f"The run in {log.folder} has the recipe {stored[1]['name']}, which differs from this one "
-        f"in {' and '.join(differing)}. Leave the recipe out to resume it, or use a new folder."
+        f"in {' and '.join(differing)}. Leave the recipe out to resume it, add --change (in "
+        "Python, call change) to go on with the new settings, or use a new folder."
     )
 
 

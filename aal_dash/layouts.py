@@ -1,5 +1,6 @@
-"""Layouts: fixed maps from item to (x, y). They are for display, and no policy sees them."""
+"""A run's layouts: which features they come from, and where they are kept."""
 
+import hashlib
 import os
 import sys
 from contextlib import suppress
@@ -7,138 +8,67 @@ from pathlib import Path
 
 import numpy as np
 
-from aal_dash.core import progress
-from aal_dash.core.errors import Error
+from aal_dash import projections
+from aal_dash.core.errors import Error, unknown
 from aal_dash.core.files import cache_folder
-from aal_dash.core.layout import Layout, layout_path
+from aal_dash.core.layout import LAYOUTS, Layout, layout_path
 from aal_dash.core.store import Log
-from aal_dash.core.task import Pool, Task
+from aal_dash.core.task import Task
 from aal_dash.core.types import Array
 from aal_dash.status import Busy, working
 from aal_dash.tasks import task_of
 
-LANDMARKS = 6000  # t-SNE is fitted on so many items, and the rest are placed among them
-PERPLEXITY = 30
-_SAMPLE = 5000
-_CHUNK = 8192
+
+def ensure(log: Log, name: str) -> Layout:
+    """The run's layout, computed if it is missing."""
+    if name not in LAYOUTS:
+        raise unknown("layout", name, LAYOUTS)
+    stored = Layout.load(layout_path(log.folder, name))
+    # A new run's PCA comes from its inputs, to be there at once. For photos that is a stopgap.
+    stopgap = stored and stored.caption.endswith("photos' pixels")
+    if stored and (layout_path(log.folder, "tsne").exists() or not stopgap):
+        return stored
+    task = task_of(log)
+    if not task.shape.colour:
+        return compute(log, task, "inputs", None, name)
+    try:
+        return compute(log, task, "pretrained", None, name)
+    except Error:  # offline, say. The caption tells which features were used.
+        return compute(log, task, "inputs", None, name)
 
 
-def pca(task: Task) -> Layout:
-    features, what = _features(task)
-    return Layout(_reduce(features, 2), f"PCA of {what}")
+def compute(log: Log, task: Task, kind: str, device: str | None, last: str = "tsne") -> Layout:
+    if kind == "inputs":
+        return store(log.folder, *projections.own_features(task), last)
+    if kind != "pretrained":
+        raise unknown("features", kind, ["inputs", "pretrained", "model"])
+    if not task.shape.images:
+        raise Error("Pretrained features need a task of images.")
+    from aal_dash.learners import backbone, choose_device
+
+    where = choose_device(device)
+    name = log.read().recipe["learner"].get("backbone") or backbone.default_backbone(where)
+    features = backbone.features(task.x, name, where)[: len(task.pool)]
+    return store(log.folder, features, f"{name} features", last)
 
 
-def tsne(task: Task) -> Layout:
-    features, what = _features(task)
-    return tsne_of(features, what)
-
-
-def tsne_of(features: Array, what: str) -> Layout:
-    from openTSNE import TSNE
-
-    points = _reduce(features, 50)
-    # Equal items share a place. Given many of them, t-SNE would find no neighbours to scale by.
-    _, first, copy_of = np.unique(points, axis=0, return_index=True, return_inverse=True)
-    if len(first) <= 10:
-        return Layout(points[:, :2], f"PCA of {what}: too few distinct items for t-SNE")
-    rng = np.random.default_rng(0)
-    landmarks, others = np.split(rng.permutation(len(first)), [LANDMARKS])
-    perplexity = min(PERPLEXITY, (len(landmarks) - 1) // 3)
-    steps = iter(range(25, 10**6, 25))
-    xy = np.empty((len(first), 2), np.float32)
-    xy[landmarks] = TSNE(
-        perplexity=perplexity,
-        neighbors="exact",
-        negative_gradient_method="bh",
-        callbacks=lambda *_: progress.report("fitting", next(steps), 750),
-        callbacks_every_iters=25,
-        random_state=0,
-    ).fit(points[first[landmarks]])
-    caption = f"t-SNE (perplexity {perplexity}) of {what}"
-    if len(others):
-        xy[others] = _place(points[first[others]], points[first[landmarks]], xy[landmarks], rng)
-        caption += f", fitted on {LANDMARKS:,} items"
-    return Layout(xy[copy_of.ravel()], caption)
-
-
-def _place(points: Array, landmarks: Array, xy: Array, rng: np.random.Generator) -> Array:
-    """Each point goes among its nearest landmarks, ignoring those across a gap in the map."""
-    from sklearn.neighbors import NearestNeighbors
-
-    index = NearestNeighbors(n_neighbors=5, algorithm="brute").fit(landmarks)
-    spacing = NearestNeighbors(n_neighbors=4).fit(xy).kneighbors()[0][:, -1]
-    placed = []
-    for start in progress.track(range(0, len(points), _CHUNK), "placing items"):
-        distance, near = index.kneighbors(points[start : start + _CHUNK])
-        apart = np.linalg.norm(xy[near][:, :, None] - xy[near][:, None], axis=3)
-        weight = 1 / (distance + 1e-9) ** 2
-        each, medoid = np.arange(len(near)), np.einsum("nij,nj->ni", apart, weight).argmin(axis=1)
-        weight *= apart[each, medoid] <= 6 * np.median(spacing)
-        centre = np.einsum("nk,nkd->nd", weight / weight.sum(axis=1, keepdims=True), xy[near])
-        placed.append(centre + rng.normal(0, 0.4 * np.median(spacing), centre.shape))
-    return np.concatenate(placed)
-
-
-def _features(task: Task) -> tuple[Array, str]:
-    if task.pool.pairs is not None:
-        return _profiles(task.pool), "drug and target affinity profiles"
-    x = task.x[: len(task.pool)].reshape(len(task.pool), -1)
-    if task.inputs().images:
-        return x, "pixels"
-    spread = x.std(axis=0)
-    return x / np.where(spread > 0, spread, 1), "standardised features"
-
-
-def _profiles(pool: Pool) -> Array:
-    """A pair as its drug's mean, its target's mean and their leading factors in what is left."""
-    from scipy.sparse import csr_array
-    from sklearn.utils.extmath import randomized_svd
-
-    assert pool.pairs is not None
-    left, columns = pool.truth - pool.truth.mean(), []
-    for side in pool.pairs.T:
-        means = np.bincount(side, left) / np.maximum(np.bincount(side), 1)
-        columns.append(2 * _standard(means[side, None]))
-        left = left - means[side]
-    drug, target = pool.pairs.T
-    u, _, vt = randomized_svd(csr_array((left, (drug, target))), 6, random_state=0)
-    return np.hstack([*columns, _standard(u[drug]) / 2, _standard(vt.T[target]) / 2])
-
-
-def _standard(columns: Array) -> Array:
-    """Unit spread, with outliers drawn in so that they do not take the whole map."""
-    centred = columns - columns.mean(axis=0)
-    return np.asarray(np.arcsinh(centred / np.maximum(centred.std(axis=0), 1e-12)))
-
-
-def _reduce(features: Array, width: int) -> Array:
-    """The leading principal components, found on a sample; at least two, padded with zeros."""
-    from sklearn.utils.extmath import randomized_svd
-
-    sample = features[np.random.default_rng(0).permutation(len(features))[:_SAMPLE]]
-    centre = sample.mean(axis=0, dtype=np.float32)
-    centred = sample.astype(np.float32) - centre
-    axes = randomized_svd(centred, min(width, *centred.shape), random_state=0)[2]
-    chunks = (features[i : i + _CHUNK] for i in range(0, len(features), _CHUNK))
-    points = np.concatenate([(chunk.astype(np.float32) - centre) @ axes.T for chunk in chunks])
-    return np.pad(points, ((0, 0), (0, max(0, 2 - len(axes)))))
-
-
-def save(layout: Layout, folder: Path, name: str) -> None:
-    layout.save(layout_path(folder, name))
-
-
-def ensure(log: Log, name: str, task: Task | None = None) -> Layout:
-    """The run's layout, computed if neither the run nor the cache for its data has it."""
-    if name not in ("pca", "tsne"):
-        raise Error(f"A layout is 'pca' or 'tsne', not {name!r}.")
-    if layout := Layout.load(layout_path(log.folder, name)):
+def store(folder: Path, features: Array, what: str, last: str = "tsne") -> Layout:
+    """The PCA, and unless that is `last`, the t-SNE, which runs on the same features share."""
+    features = np.ascontiguousarray(np.nan_to_num(features))
+    layout = projections.pca(features, what)
+    _keep(layout, layout_path(folder, "pca"))
+    if last == "pca":
         return layout
-    cached = cache_folder() / "layouts" / f"{log.header.fingerprint[:32]}-{name}.npz"
-    if not (layout := Layout.load(cached)):
-        layout = (pca if name == "pca" else tsne)(task or task_of(log))
-        layout.save(cached)
-    save(layout, log.folder, name)
+    key = hashlib.sha256(f"{what}{features.shape}".encode())
+    key.update(features.data)
+    cached = cache_folder() / "layouts" / f"{key.hexdigest()[:32]}.npz"
+    layout = Layout.load(cached) or _keep(projections.tsne(features, what), cached)
+    return _keep(layout, layout_path(folder, "tsne"))
+
+
+def _keep(layout: Layout, path: Path) -> Layout:
+    with suppress(PermissionError):  # someone else's run can still be drawn
+        layout.save(path)
     return layout
 
 
@@ -147,9 +77,7 @@ def main(run: Path) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
     with suppress(Busy), working(run / "layouts"):
-        log = Log(run)
-        for name in ("pca", "tsne"):
-            ensure(log, name)
+        ensure(Log(run), "tsne")
 
 
 if __name__ == "__main__":

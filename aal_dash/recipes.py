@@ -9,7 +9,7 @@ from typing import Any
 from aal_dash.core.errors import Error, unknown
 from aal_dash.core.goal import Goal
 from aal_dash.core.record import Record
-from aal_dash.core.settings import Dense, TwoTower
+from aal_dash.core.settings import Dense, Linear, ResNet, Settings, TwoTower
 from aal_dash.core.task import Shape
 from aal_dash.core.types import Place
 from aal_dash.loop.policies import Bottom, Draw, Mix, Policy, Random, RankSum, Top
@@ -54,14 +54,14 @@ def _auto(shape: Shape, _: str) -> Recipe:
     if shape.kind == "classes":
         fields["start"] = max(2 * batch, 2 * shape.classes)
         return Recipe(
-            learner=Dense(dropout=0.2),
+            learner=Linear(backbone="auto") if shape.colour else Dense(dropout=0.2),
             add=Top("smallest-margin", batch),
             delete=Bottom("smallest-margin", batch // 8),
             **fields,
         )
-    explore = Top("variance", batch)
+    explore, backbone = Top("variance", batch), "auto" if shape.colour else None
     return Recipe(
-        learner=TwoTower(rescale=True) if shape.pairs else Dense(members=5),
+        learner=TwoTower(rescale=True) if shape.pairs else Dense(members=5, backbone=backbone),
         add=Mix(Top("mean", batch), explore).resized(batch) if shape.search else explore,
         delete=Bottom("variance", batch // 8),
         **fields,
@@ -72,6 +72,7 @@ def _paper(shape: Shape, variant: str) -> Recipe:
     """The KIBA recipe for values and the CIFAR-10 recipe for classes."""
     adds: dict[str, Policy]
     delete: Policy
+    learner: Settings
     if shape.kind == "values":
         hybrid = Mix(Top("mean", 32), Top("variance", 32))
         adds = {"random": Random(64), "greedy": Top("mean", 64), "al": hybrid, "aal": hybrid}
@@ -84,7 +85,7 @@ def _paper(shape: Shape, variant: str) -> Recipe:
         entropy = Draw(Top("entropy", 32))
         adds = {"random": Random(32), "al": entropy, "aal": entropy}
         delete = Draw(RankSum({"entropy": 1, "centroid-distance": 1}, 4, lowest=True))
-        learner = Dense()
+        learner = ResNet() if shape.colour else Dense()
         start, goal = 128, Goal(until={"train": 8192})
     return Recipe(
         learner=learner,
@@ -168,7 +169,7 @@ def _put(node: Any, path: list[str], value: Any) -> Any:
         whole = isinstance(node, Goal) or not isinstance(value, dict) or "policy" in value
         if whole or not isinstance(node, Record):
             return value
-        if value.get("name", getattr(node, "name", None)) != getattr(node, "name", None):
+        if "model" in value or value.get("name") not in (None, getattr(node, "name", None)):
             return value
         for key, part in value.items():
             node = _put(node, [key], part)

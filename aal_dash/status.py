@@ -28,7 +28,7 @@ class Status(Record):
     message: str = ""  # what is being done, why the run stopped, or the error
     done: int = 0
     total: int = 0
-    notice: str = ""
+    notices: list[str] = []
     time: float = 0
 
     @property
@@ -77,7 +77,7 @@ class Shift:
     """One worker's turn at a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.notice = folder, ""
+        self.folder, self.notices = folder, list[str]()
         self.outcome = Status()
         self._written, self._asked_to_pause = 0.0, 0.0
 
@@ -89,7 +89,7 @@ class Shift:
         if (done or total) and now - self._written < 0.3:  # a bare stage is always written
             return
         self._written = now
-        status = Status(state="running", message=what, done=done, total=total, notice=self.notice)
+        status = Status(state="running", message=what, done=done, total=total, notices=self.notices)
         write_status(self.folder, status)
         if self.should_pause():
             self._asked_to_pause = self._asked_to_pause or now
@@ -112,7 +112,7 @@ def working(folder: Path) -> Iterator[Shift]:
         shift = Shift(folder)
         token = _shift.set(shift)
         try:
-            with progress.listening(shift.listen):
+            with progress.listening(shift.listen, shift.notices):
                 progress.report("Starting")
                 yield shift
         except Paused:

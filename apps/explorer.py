@@ -1,4 +1,4 @@
-"""The explorer: `panel serve apps/explorer.py`. It lists the runs under AAL_DASH_RUNS, or ./runs."""
+"""The explorer: `panel serve apps/explorer.py`. It lists the runs in AAL_DASH_RUNS or ./runs."""
 
 from aal_dash.ui.page import page
 

@@ -2,11 +2,15 @@
 
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_cache_path
+
+from aal_dash.core.types import Array
 
 
 def cache_folder() -> Path:
@@ -23,3 +27,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def load_arrays(path: Path) -> dict[str, Array] | None:
+    """A cached .npz file's arrays, or None if it is missing or damaged and must be made again."""
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None

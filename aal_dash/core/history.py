@@ -98,7 +98,7 @@ class History:
         return rows, labels[np.searchsorted(known, rows)]
 
     def stays(self) -> Stays:
-        """The stays that closed rounds have seen, oldest first. `until` is NEVER while one lasts."""
+        """The stays that closed rounds have seen, oldest first. `until` is NEVER if it lasts."""
         fits = np.array([closed.position for closed in self.rounds])
         since = np.searchsorted(fits, np.array(self._entered), side="right")
         until = np.searchsorted(fits, np.array(self._left), side="right")

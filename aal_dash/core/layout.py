@@ -1,13 +1,14 @@
 """A layout as it is stored beside the log."""
 
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from aal_dash.core.files import replacing
+from aal_dash.core.files import load_arrays, replacing
 from aal_dash.core.types import Array
+
+LAYOUTS = ("pca", "tsne")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +22,8 @@ class Layout:
 
     @classmethod
     def load(cls, path: Path) -> "Layout | None":
-        """None if it is missing or damaged, since it can be computed again."""
-        try:
-            with np.load(path) as stored:
-                return cls(stored["xy"], stored["caption"].item())
-        except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
-            return None
+        stored = load_arrays(path)
+        return cls(stored["xy"], stored["caption"].item()) if stored else None
 
 
 def layout_path(folder: Path, name: str) -> Path:

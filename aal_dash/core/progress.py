@@ -3,6 +3,7 @@
 A listener may raise, which is how a long round is cancelled.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,14 +13,20 @@ T = TypeVar("T")
 Listener = Callable[[str, int, int], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+_notices: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+HOURS_FROM = 3600  # seconds
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def listening(listener: Listener, notices: list[str] | None = None) -> Iterator[None]:
+    """Warnings of long waits are also appended to `notices`."""
     token = _listeners.set((*_listeners.get(), listener))
+    noting = _notices.set(_notices.get() if notices is None else notices)
     try:
         yield
     finally:
+        _notices.reset(noting)
         _listeners.reset(token)
 
 
@@ -34,3 +41,14 @@ def track(items: Sequence[T], what: str) -> Iterator[T]:
         report(what, done, len(items))
         yield item
     report(what, len(items), len(items))
+
+
+def warn_if_hours(seconds: float, what: str, advice: str) -> None:
+    if seconds < HOURS_FROM:
+        return
+    hours = seconds / 3600
+    span = f"{hours / 24:,.0f} days" if hours > 72 else f"{hours:.2g} hours"
+    text = f"{what} will take up to about {span}. {advice}"
+    if (notices := _notices.get()) is not None:
+        notices.append(text)
+    warnings.warn(text, stacklevel=2)

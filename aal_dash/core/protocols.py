@@ -33,6 +33,14 @@ class WarmLearner(Learner, Protocol):
     def load(self, path: Path) -> Model: ...
 
 
+@runtime_checkable
+class SlowLearner(Learner, Protocol):
+    """A learner whose runs can take hours, and which can time itself before one begins."""
+
+    def pace(self) -> tuple[float, float]:
+        """A round's seconds on this device: a fixed part, and a part for each training item."""
+
+
 class Checkpoints(Protocol):
     """A cache of models by round. Anything may be missing."""
 

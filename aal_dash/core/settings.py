@@ -1,12 +1,21 @@
 """Each learner's settings, apart from its code so that reading a recipe does not load torch."""
 
-from typing import Annotated, Literal
+from math import isfinite
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from aal_dash.core.errors import Error
 from aal_dash.core.record import Record
 from aal_dash.core.task import Shape
+from aal_dash.core.usercode import LOCAL, Code, reference
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
@@ -45,7 +54,24 @@ class TwoTower(_Settings):
             raise Error("The learner two-tower needs drug-target pairs.")
 
 
-class _Network(_Settings):
+class _OnFeatures(_Settings):
+    backbone: str | None = None  # learn on this pretrained model's features; "auto" picks by device
+
+    def check(self, shape: Shape) -> None:
+        super().check(shape)
+        if self.backbone and not shape.images:
+            raise Error("learner.backbone needs a task of images.")
+
+
+class Linear(_OnFeatures):
+    """Logistic or ridge regression, the quick head for pretrained features."""
+
+    name: Literal["linear"] = "linear"
+    penalty: PositiveFloat = 0.1
+    steps: PositiveInt = 50
+
+
+class _Network(_OnFeatures):
     members: PositiveInt = 1
     samples: PositiveInt = 1  # above 1, each member predicts that often with dropout on
     rate: PositiveFloat = 0.001
@@ -74,4 +100,82 @@ class Dense(_Network):
             )
 
 
-Settings = Annotated[TwoTower | Dense, Field(discriminator="name")]
+class Module(_Network):
+    """A user's torch module, or a function that makes one, trained as the dense network is."""
+
+    name: Literal["module"] = "module"
+    model: Code
+    reset: bool = True  # draw the trainable weights again for each fit
+
+
+class Estimator(_OnFeatures):
+    """A user's scikit-learn estimator: an instance, or its class with `params`."""
+
+    name: Literal["estimator"] = "estimator"
+    model: Code
+    params: dict[str, Any] = {}
+    members: PositiveInt = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _portable(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Where its class and plain parameters describe an instance, any process can make it."""
+        model: Any = fields.get("model")
+        if isinstance(model, type) or not hasattr(model, "get_params"):
+            return fields
+        params = model.get_params(deep=False)
+        if reference(type(model)).startswith(LOCAL) or not all(map(_plain, params.values())):
+            return fields
+        return {**fields, "model": reference(type(model)), "params": params}
+
+    @property
+    def committee(self) -> bool:
+        return self.members > 1
+
+
+class ResNet(_Settings):
+    """The paper's CIFAR-10 network and its training."""
+
+    name: Literal["resnet"] = "resnet"
+    variant: Literal["paper", "cifar"] = "paper"
+    width: PositiveInt = 64
+    rate: PositiveFloat = 0.1
+    momentum: Fraction = 0.9
+    weight_decay: NonNegativeFloat = 0.0001
+    batch: PositiveInt = 64
+    epochs: PositiveInt = 10
+    patience: PositiveInt = 5
+    warm: bool = True
+    rollback: Literal["last-round", "best-epoch"] = "last-round"
+    free_validation: bool = True  # the task's own set if it has one, else a tenth of the labels
+
+    def check(self, shape: Shape) -> None:
+        if not (shape.images and shape.classes):
+            raise Error("The learner resnet needs images with classes.")
+
+
+Settings = Annotated[
+    TwoTower | Dense | Linear | ResNet | Module | Estimator, Field(discriminator="name")
+]
+
+
+def as_settings(learner: Any) -> Any:
+    """Accept a learner's name, a user's model, or a dict that leaves the name to its `model`."""
+    if isinstance(learner, str):
+        return {"name": learner}
+    if isinstance(learner, _Settings):
+        return learner
+    fields = learner if isinstance(learner, dict) else {"model": learner}
+    if "name" in fields or "model" not in fields:
+        return fields
+    if not (hasattr(fields["model"], "get_params") or callable(fields["model"])):
+        raise Error("this is neither a learner's name, a scikit-learn estimator nor a torch module")
+    return {"name": "estimator" if hasattr(fields["model"], "get_params") else "module", **fields}
+
+
+def _plain(value: Any) -> bool:
+    return (
+        value is None
+        or type(value) in (bool, int, str)
+        or (type(value) is float and isfinite(value))
+    )

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from aal_dash.core.errors import Error
-from aal_dash.core.events import EVENTS, Event
+from aal_dash.core.events import EVENTS, Changed, Event, Fitted
 from aal_dash.core.files import replacing
 from aal_dash.core.history import History
 from aal_dash.core.record import Record
@@ -102,6 +102,16 @@ class Log:
             query = "SELECT kind, body FROM events WHERE position >= ? ORDER BY position"
             rows = db.execute(query, [start]).fetchall()
             return [EVENTS[kind](**json.loads(body)) for kind, body in rows]
+
+    def events_through(self, round: int) -> list[Event]:
+        """Up to and with the fit that closed a round."""
+        events = self.events()
+        fits = [i for i, event in enumerate(events) if isinstance(event, Fitted)]
+        return events[: fits[round] + 1]
+
+    def recipe_after(self, events: list[Event]) -> dict[str, Any]:
+        changes = [event.recipe for event in events if isinstance(event, Changed) and event.recipe]
+        return changes[-1] if changes else self.header.recipe
 
     def read(self) -> History:
         """The history up to now, whichever process wrote it."""

@@ -1,4 +1,4 @@
-"""A task, and its two halves: the pool that a run stores and shows, and the inputs it learns from."""
+"""A task and its two halves: the pool that a run stores, and the inputs that it learns from."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -108,6 +108,7 @@ class Shape:
     classes: int = 0
     pairs: bool = False
     search: bool = False
+    images: bool = False
     colour: bool = False
 
     @property
@@ -129,8 +130,9 @@ class Task:
 
     @property
     def shape(self) -> Shape:
-        pool, colour = self.pool, self.inputs().colour
-        return Shape(len(pool), len(pool.classes), pool.pairs is not None, pool.top_k > 0, colour)
+        pool, inputs = self.pool, self.inputs()
+        search, pairs = pool.top_k > 0, pool.pairs is not None
+        return Shape(len(pool), len(pool.classes), pairs, search, inputs.images, inputs.colour)
 
     def inputs(self, free_validation: bool = False) -> Inputs:
         pool, labels = self.pool, self.validation_labels

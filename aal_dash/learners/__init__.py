@@ -1,17 +1,37 @@
 """The learners. Importing this package loads torch."""
 
+from dataclasses import replace
+
 from aal_dash.core import settings
 from aal_dash.core.protocols import Learner
-from aal_dash.core.task import Inputs
+from aal_dash.core.task import Inputs, Task
+from aal_dash.learners import backbone
 from aal_dash.learners.device import choose_device
+from aal_dash.learners.linear import LinearLearner
 from aal_dash.learners.network import NetworkLearner
 from aal_dash.learners.two_tower import TwoTowerLearner
 
+__all__ = ["backbone", "build", "choose_device"]
 
-def build(learner: settings.Settings, inputs: Inputs, device: str | None) -> Learner:
+
+def build(learner: settings.Settings, task: Task, device: str | None) -> Learner:
+    """The learner gets the task's inputs, and never the task."""
     where = choose_device(device)
+    inputs: Inputs = task.inputs(getattr(learner, "free_validation", False))
+    if name := getattr(learner, "backbone", None):
+        inputs = replace(inputs, x=backbone.features(inputs.x, name, where))
     match learner:
         case settings.TwoTower():
             return TwoTowerLearner(learner, inputs, where)
-        case settings.Dense():
+        case settings.Dense() | settings.Module():
             return NetworkLearner(learner, inputs, where)
+        case settings.Linear():
+            return LinearLearner(learner, inputs, where)
+        case settings.ResNet():
+            from aal_dash.learners.resnet import ResNetLearner  # torchvision is slow to import
+
+            return ResNetLearner(learner, inputs, where)
+        case settings.Estimator():
+            from aal_dash.learners.estimator import EstimatorLearner
+
+            return EstimatorLearner(learner, inputs)

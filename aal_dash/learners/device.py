@@ -1,7 +1,9 @@
 """Where learners run, and what keeps them repeatable there."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,6 +46,69 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def within_memory(doing: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        on_host = isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error)
+        if not (on_host or isinstance(error, torch.OutOfMemoryError)):
+            raise
+        raise Error(
+            f"{'The machine' if on_host else 'The GPU'} ran out of memory while {doing}. {advice}. "
+            "No label is lost: a run's settings change with --set KEY=VALUE --change."
+        ) from error
+
+
+@within_memory("loading the data", "Lower the pool's size with --subset, or use --device cpu")
+def resident(x: Array, device: torch.device) -> Tensor:
+    """On the CPU it shares the array's memory, so it is never written to."""
+    return torch.as_tensor(np.require(x, requirements=["C", "W"]), device=device)
+
+
+def standardise(x: Tensor, pool_size: int, each: bool = True) -> Tensor:
+    """Centred by the pool's means, and scaled by each feature's spread or by one for all."""
+    spread, mean = torch.std_mean(x[:pool_size], dim=0, correction=0)
+    spread = spread if each else spread.square().mean().sqrt()
+    return (x - mean).div_(torch.where(spread > 0, spread, 1))
+
+
+def batches(count: int, size: int) -> list[slice]:
+    """A last batch of one joins the one before it, since batch normalisation needs two."""
+    starts = list(range(0, max(count - 1, 1), size))
+    return [slice(*ends) for ends in pairwise([*starts, count])]
+
+
+def half_type(device: torch.device) -> torch.dtype | None:
+    """What mixed precision computes in. Most CPUs would only emulate it, and be slower."""
+    if device.type != "cuda":
+        return None
+    return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    half = half_type(device)
+    return torch.autocast(device.type, half) if half else nullcontext()
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Only those of cuDNN's convolutions that give the same sums each time."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before
+
+
+def wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
+@within_memory("scoring the pool", "Lower learner.batch, or the pool's size with --subset")
 def in_chunks(
     compute: Callable[[Tensor], Tensor], rows: Rows, size: int, device: torch.device
 ) -> Array:

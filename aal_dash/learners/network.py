@@ -1,7 +1,9 @@
 """Networks trained from scratch by Adam: alone, as an ensemble, or sampled by MC dropout."""
 
+import copy
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,40 +13,52 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from aal_dash.core import progress
-from aal_dash.core.settings import Dense
+from aal_dash.core import progress, usercode
+from aal_dash.core.errors import Error
+from aal_dash.core.settings import Dense, Module
 from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
-from aal_dash.learners.device import in_chunks, one_thread, seeded
-
-_CHUNK = 2048
+from aal_dash.learners.device import (
+    batches,
+    in_chunks,
+    one_thread,
+    repeatable,
+    resident,
+    seeded,
+    standardise,
+    within_memory,
+)
 
 
 class NetworkLearner:
-    def __init__(self, settings: Dense, inputs: Inputs, device: torch.device) -> None:
+    def __init__(self, settings: Dense | Module, inputs: Inputs, device: torch.device) -> None:
         self.settings, self.device, self.classes = settings, device, inputs.classes
-        self.x = torch.as_tensor(inputs.x, device=device)
-        if not inputs.images:
-            pool = inputs.x[: inputs.pool_size]
-            mean, spread = pool.mean(axis=0, dtype=float), pool.std(axis=0, dtype=float)
-            self.x = self.x - self.x.new_tensor(mean)
-            self.x /= self.x.new_tensor(np.where(spread > 0, spread, 1))
+        self.x = resident(inputs.x, device)
+        dense = isinstance(settings, Dense)
+        self.threads = one_thread if dense else nullcontext  # a user's module may be large
+        if dense and not inputs.images:
+            self.x = standardise(self.x, inputs.pool_size)
+        if not dense:
+            self._check_outputs()
 
     def batch(self, rows: Tensor) -> Tensor:
         x = self.x.index_select(0, rows)
         return x / 255 if x.dtype == torch.uint8 else x
 
-    @one_thread()
+    @within_memory("training", "Lower learner.batch or learner.members")
     def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Ensemble":
         shift, scale = (0.0, 1.0) if self.classes else (labels.mean(), labels.std() or 1.0)
         dtype = torch.int64 if self.classes else torch.float32
-        y = torch.as_tensor((labels - shift) / scale, device=self.device).to(dtype)
+        y = torch.as_tensor((labels - shift) / scale, dtype=dtype, device=self.device)
         on_device = torch.as_tensor(rows, device=self.device)
-        members = [self._train(on_device, y, own) for own in rng.spawn(self.settings.members)]
+        with self.threads():
+            members = [self._train(on_device, y, own) for own in rng.spawn(self.settings.members)]
         return Ensemble(self, members, float(shift), float(scale), draw_seed(rng))
 
     def _network(self) -> nn.Module:
+        if isinstance(self.settings, Module):
+            return _fresh(usercode.load(self.settings.model), self.settings.reset)
         sizes = [self.x[0].numel(), *self.settings.hidden]
         network = nn.Sequential(nn.Flatten())
         for size, following in pairwise(sizes):
@@ -53,22 +67,59 @@ class NetworkLearner:
                 network.append(nn.Dropout(self.settings.dropout))
         return network.append(nn.Linear(sizes[-1], self.classes or 1))
 
+    def _check_outputs(self) -> None:
+        """Try the user's module before any label is bought."""
+        x = self.batch(torch.zeros(2, dtype=torch.int64, device=self.device))
+        given = f"Given a batch of shape {tuple(x.shape)}, the module"
+        with seeded(0, self.device), torch.no_grad():
+            network = self._network().to(self.device).eval()
+            try:
+                shape = tuple(network(x).shape)
+            except RuntimeError as error:
+                raise Error(f"{given} failed: {error}") from error
+        if shape != (2, self.classes or 1) and (self.classes or shape != (2,)):
+            wanted = f"{self.classes} logits" if self.classes else "one value"
+            raise Error(f"{given} returned shape {shape}. It must return {wanted} an item.")
+        if self.settings.samples > 1 and not _dropouts(network):
+            raise Error("learner.samples is above 1, but the module has no dropout layer.")
+
     def _train(self, rows: Tensor, y: Tensor, rng: np.random.Generator) -> nn.Module:
         s = self.settings
-        epochs = max(s.epochs, math.ceil(s.min_steps / math.ceil(len(rows) / s.batch)))
-        with seeded(draw_seed(rng), self.device):
+        steps = batches(len(rows), s.batch)
+        with seeded(draw_seed(rng), self.device), repeatable():
             network = self._network().to(self.device).train()
             descend = _adam(network, s.rate, s.weight_decay)
+            epochs = max(s.epochs, math.ceil(s.min_steps / len(steps)))
             for _ in progress.track(range(epochs), "Training"):
                 order = torch.as_tensor(rng.permutation(len(rows)), device=self.device)
-                for some in order.split(s.batch):
-                    output = network(self.batch(rows[some]))
+                shuffled, labels = rows[order], y[order]
+                for some in steps:
+                    output = network(self.batch(shuffled[some]))
                     if self.classes:
-                        loss = nn.functional.cross_entropy(output, y[some])
+                        descend(nn.functional.cross_entropy(output, labels[some]))
                     else:
-                        loss = nn.functional.mse_loss(output.reshape(-1), y[some])
-                    descend(loss)
+                        descend(nn.functional.mse_loss(output.reshape(-1), labels[some]))
         return network.eval()
+
+
+def _fresh(model: Any, reset: bool) -> nn.Module:
+    """A factory's new module, or a copy of a module with its trainable layers drawn again."""
+    if not isinstance(model, nn.Module):
+        if not isinstance(made := model(), nn.Module):
+            raise Error(f"{usercode.short_name(model)}() must return a torch module.")
+        return made
+    network = copy.deepcopy(model).cpu()
+    for layer in network.modules() if reset else []:
+        redraw = getattr(layer, "reset_parameters", getattr(layer, "_reset_parameters", None))
+        if redraw and any(weight.requires_grad for weight in layer.parameters(recurse=False)):
+            redraw()
+    return network
+
+
+def _dropouts(network: nn.Module) -> list[nn.Module]:
+    return [
+        layer for layer in network.modules() if isinstance(layer, nn.modules.dropout._DropoutNd)
+    ]
 
 
 def _adam(network: nn.Module, rate: float, weight_decay: float) -> Callable[[Tensor], None]:
@@ -97,7 +148,6 @@ class Ensemble:
     scale: float
     seed: int
 
-    @one_thread()
     def predict(self, rows: Rows) -> Array:
         learner, samples = self.learner, self.learner.settings.samples
 
@@ -106,25 +156,25 @@ class Ensemble:
             output = torch.stack([net(x) for net in self.members for _ in range(samples)], dim=1)
             return output.softmax(2) if learner.classes else output.flatten(1)
 
-        self._dropout(samples > 1)
         with seeded(self.seed, learner.device):
-            return in_chunks(outputs, rows, _CHUNK, learner.device) * self.scale + self.shift
+            return self._apply(outputs, rows, dropout=samples > 1) * self.scale + self.shift
 
-    @one_thread()
     def embed(self, rows: Rows) -> Array:
-        """What the first member's last linear layer is given."""
+        """What the first member's last linear layer is given, or else its inputs."""
         network, seen = self.members[0], list[Tensor]()
-        last = [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]
+        linear = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
 
         def features(chunk: Tensor) -> Tensor:
-            network(self.learner.batch(chunk))
-            return seen.pop().flatten(1)
+            seen[:] = [self.learner.batch(chunk)]
+            network(seen[0])
+            return seen[-1].flatten(1)
 
-        self._dropout(False)
+        last = linear[-1] if linear else network
         with last.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
-            return in_chunks(features, rows, _CHUNK, self.learner.device)
+            return self._apply(features, rows, dropout=False)
 
-    def _dropout(self, on: bool) -> None:
-        for layer in nn.ModuleList(self.members).modules():
-            if isinstance(layer, nn.modules.dropout._DropoutNd):
-                layer.train(on)
+    def _apply(self, compute: Callable[[Tensor], Tensor], rows: Rows, dropout: bool) -> Array:
+        for layer in _dropouts(nn.ModuleList(self.members)):
+            layer.train(dropout)
+        with self.learner.threads(), repeatable():
+            return in_chunks(compute, rows, 16 * self.learner.settings.batch, self.learner.device)

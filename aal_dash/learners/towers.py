@@ -59,7 +59,7 @@ class Towers:
         left, right = self.drug_vectors(drugs), self.target_vectors(targets)
         if len(drugs) * len(targets) < 32 * len(pairs):  # then the whole product is the cheaper way
             return (left @ right.mT)[:, drug, target]
-        return torch.linalg.vecdot(left[:, drug], right[:, target])
+        return (left[:, drug] * right[:, target]).sum(2)
 
 
 class Descent:

@@ -11,7 +11,7 @@ from aal_dash.core.errors import Error
 from aal_dash.core.settings import TwoTower
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
-from aal_dash.learners.device import in_chunks, one_thread
+from aal_dash.learners.device import in_chunks, one_thread, resident, within_memory
 from aal_dash.learners.towers import Descent, Towers
 
 # Rescaled labels get this mean and a spread of 1. The towers start near zero, where a product has
@@ -24,9 +24,10 @@ class TwoTowerLearner:
         assert inputs.pairs is not None
         self.settings, self.device = settings, device
         self.drugs, self.targets = inputs.pairs
-        self.pairs = torch.as_tensor(inputs.x + np.array([0, self.drugs]), device=device)
+        self.pairs = resident(inputs.x + np.array([0, self.drugs]), device)
 
     @one_thread()
+    @within_memory("training", "Lower learner.members or learner.width")
     def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Committee":
         s, device = self.settings, self.device
         scale = float(labels.std() or 1) if s.rescale else 1.0

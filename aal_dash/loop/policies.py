@@ -16,6 +16,8 @@ ScoreName = Annotated[Code, AfterValidator(score_name)]
 
 
 class _Policy(Record):
+    __init__ = Record.__init__  # said again, or type checkers would derive one from the fields
+
     def choose(self, evidence: Evidence, among: Rows, rng: np.random.Generator) -> list[Pick]:
         """Up to `n` distinct picks, best first. `among` and the picks index the evidence."""
         raise NotImplementedError
@@ -74,12 +76,14 @@ class Top(_Ranked):
     """The `n` items of highest score. A score is a name, or a function of the evidence."""
 
     policy: Literal["top"] = Field("top", repr=False)
+    __init__ = _Ranked.__init__
 
 
 class Bottom(_Ranked):
     """The `n` items of lowest score."""
 
     policy: Literal["bottom"] = Field("bottom", repr=False)
+    __init__ = _Ranked.__init__
 
 
 class RankSum(_Policy):
@@ -167,7 +171,7 @@ class Draw(_Policy):
 
     def choose(self, evidence: Evidence, among: Rows, rng: np.random.Generator) -> list[Pick]:
         best = self.of.resized(self.factor * self.n).choose(evidence, among, rng)
-        unscored = [score is None for _, _, score in best]
+        unscored = np.array([score is None for _, _, score in best])
         drawn = np.lexsort([rng.random(len(best)), unscored])[: self.n]
         return [best[i] for i in np.sort(drawn)]
 

@@ -7,7 +7,7 @@ from pydantic import PositiveInt, field_validator
 from aal_dash.core.errors import Error
 from aal_dash.core.goal import Goal
 from aal_dash.core.record import Record
-from aal_dash.core.settings import Settings
+from aal_dash.core.settings import Settings, as_settings
 from aal_dash.core.task import Shape
 from aal_dash.core.usercode import short_name
 from aal_dash.loop.evidence import describe
@@ -15,7 +15,8 @@ from aal_dash.loop.policies import Policy
 
 
 class Recipe(Record):
-    """`learner` is a name, or a dict of its name and settings. docs/recipes.md lists them."""
+    """`learner` is a name, a scikit-learn estimator, a torch module, or a dict of settings with
+    a `name` or a `model`. docs/recipes.md lists the settings."""
 
     name: str = "custom"
     learner: Settings
@@ -29,20 +30,23 @@ class Recipe(Record):
     @field_validator("learner", mode="before")
     @classmethod
     def _learner(cls, learner: Any) -> Any:
-        return {"name": learner} if isinstance(learner, str) else learner
+        return as_settings(learner)
 
     def __str__(self) -> str:
         delete = f"; delete {self.delete}" if self.delete else ""
-        return f"Start with {self.start:,}; add {self.add}{delete}; {self.learner.name} learner."
+        learner = short_name(getattr(self.learner, "model", f"{self.learner.name} learner"))
+        if backbone := getattr(self.learner, "backbone", None):
+            learner += f" on {'pretrained' if backbone == 'auto' else backbone} features"
+        return f"Start with {self.start:,}; add {self.add}{delete}; {learner}."
 
-    def code(self) -> list[Any]:
+    def scores(self) -> list[Any]:
         """Every score, built in or the user's own."""
         return self.add.scores() + (self.delete.scores() if self.delete else [])
 
     def check(self, shape: Shape) -> None:
         """Refuse, before any label is bought, what could not work on this task."""
         self.learner.check(shape)
-        for score in self.code():
+        for score in self.scores():
             name, about = short_name(score), describe(score)
             if about.needs not in (None, shape.kind):
                 raise Error(

@@ -126,7 +126,7 @@ def _same(fit: Fit, rows: Rows, labels: Array) -> bool:
 
 
 def _unbought(history: History) -> Array:
-    unbought = np.isnan(history.labels)
+    unbought: Array = np.isnan(history.labels)
     unbought[[*history.pending, *history.failed]] = False
     return unbought
 

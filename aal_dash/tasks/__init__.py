@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from aal_dash.core.errors import Error, unknown
 from aal_dash.core.files import replacing
 from aal_dash.core.store import Log
 from aal_dash.core.task import Shape, Task
-from aal_dash.tasks import images, pairs
+from aal_dash.tasks import cifar, images, pairs
 
 COPY = "task.npz"
 
 
 @dataclass(frozen=True)
 class Builtin:
-    load: Callable[[], Task]
+    load: Callable[..., Task]
     shape: Shape  # known ahead, so that the explorer can offer recipes before any download
     help: str
 
@@ -28,7 +29,7 @@ class Builtin:
 
 TASKS = {
     "digits": Builtin(
-        images.digits, Shape(1257, 10), "1,797 small handwritten digits; no download"
+        images.digits, Shape(1257, 10, images=True), "1,797 small handwritten digits; no download"
     ),
     "toy-affinity": Builtin(
         pairs.toy_affinity,
@@ -41,25 +42,35 @@ TASKS = {
         "118,254 measured drug-kinase pairs; a 3 MB download",
     ),
     "mnist": Builtin(
-        images.mnist, Shape(49_000, 10), "70,000 handwritten digits, split 70/30; 11 MB"
+        images.mnist,
+        Shape(49_000, 10, images=True),
+        "70,000 handwritten digits, split 70/30; 11 MB",
     ),
     "mnist-official": Builtin(
-        images.mnist_official, Shape(60_000, 10), "MNIST with its own test set of 10,000"
+        images.mnist_official,
+        Shape(60_000, 10, images=True),
+        "MNIST with its own test set of 10,000",
+    ),
+    "cifar10": Builtin(
+        cifar.cifar10, Shape(45_000, 10, images=True, colour=True), "60,000 small photos; 163 MB"
     ),
 }
 
 
-def load_task(name: str, subset: int | None = None) -> Task:
+def load_task(name: str, subset: int | None = None, **options: str) -> Task:
     """A built-in task. `subset` keeps so many items of its pool, the same ones each time."""
     if name not in TASKS:
         raise unknown("task", name, TASKS)
     progress.report(f"Loading {name}")
-    return as_task(replace(TASKS[name].load(), source={"name": name}), subset)
+    task = TASKS[name].load(**options)
+    return as_task(replace(task, source={"name": name, **(task.source or {})}), subset)
 
 
-def as_task(task: str | Task, subset: int | None) -> Task:
+def as_task(task: str | Task, subset: int | None, stored: dict[str, Any] | None = None) -> Task:
+    """`stored` is an existing run's source, which supplies whatever was not said of that task."""
     if not isinstance(task, Task):
-        return load_task(str(task), subset)
+        source = stored if stored and stored["name"] == task else {"name": str(task)}
+        return load_task(**source | ({} if subset is None else {"subset": subset}))
     if subset is None:
         return task
     return replace(_subset(task, subset), source=task.source and {**task.source, "subset": subset})

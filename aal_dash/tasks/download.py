@@ -20,11 +20,14 @@ def data_folders() -> list[Path]:
 
 @dataclass(frozen=True)
 class Files:
-    """One data set's files. The SHA-256 of a .gz file is that of its unpacked content."""
+    """One data set's files, each with `md5:` and its MD5, or else the SHA-256 of its content.
+
+    The content of a .gz file is what it unpacks to, so a copy that was packed again still passes.
+    """
 
     name: str
     url: str
-    sha256: dict[str, str]
+    checksums: dict[str, str]
 
     def read(self, file: str) -> bytes:
         *own, cached = (folder / self.name / file for folder in data_folders())
@@ -37,12 +40,13 @@ class Files:
         return self._download(file, cached)
 
     def _checked(self, path: Path, file: str) -> bytes | None:
-        content = path.read_bytes()
+        content, (method, _, expected) = path.read_bytes(), self.checksums[file].rpartition(":")
         try:
-            content = gzip.decompress(content) if file.endswith(".gz") else content
+            content = gzip.decompress(content) if file.endswith(".gz") and not method else content
         except (gzip.BadGzipFile, EOFError, zlib.error):
             return None
-        return content if hashlib.sha256(content).hexdigest() == self.sha256[file] else None
+        digest = hashlib.new(method or "sha256", content, usedforsecurity=False)
+        return content if digest.hexdigest() == expected else None
 
     def _download(self, file: str, path: Path) -> bytes:
         import pooch
@@ -51,7 +55,7 @@ class Files:
         mirror = os.environ.get("AAL_DASH_MIRROR")
         url = f"{mirror.rstrip('/')}/{self.name}/" if mirror else self.url
         advice = (
-            f"Fetch {', '.join(self.sha256)} from {url} on another machine, and put them in "
+            f"Fetch {', '.join(self.checksums)} from {url} on another machine, and put them in "
             f"{path.parent} or in $AAL_DASH_DATA/{self.name}."
         )
         download = pooch.HTTPDownloader(progressbar=_Bar(f"Downloading {file}"), timeout=30)

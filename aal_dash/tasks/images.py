@@ -47,6 +47,6 @@ def mnist_official() -> Task:
 
 
 def _read_mnist() -> tuple[Array, Array]:
-    files = [np.frombuffer(MNIST.read(file), np.uint8) for file in MNIST.sha256]
+    files = [np.frombuffer(MNIST.read(file), np.uint8) for file in MNIST.checksums]
     images = np.concatenate([idx[16:] for idx in files[:2]])  # past the IDX headers
     return images.reshape(-1, 1, 28, 28), np.concatenate([idx[8:] for idx in files[2:]])

@@ -26,7 +26,7 @@ KIBA = Files(
 
 
 def kiba() -> Task:
-    matrix, drugs, proteins = map(KIBA.read, KIBA.sha256)
+    matrix, drugs, proteins = map(KIBA.read, KIBA.checksums)
     return _search(
         np.loadtxt(io.BytesIO(matrix)),
         json.loads(drugs),

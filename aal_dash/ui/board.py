@@ -48,7 +48,9 @@ class Board:
         except Error as error:
             trouble = str(error)
         with pn.io.hold():
-            self._steering.show(status.given(history and history.stopped), history, trouble)
+            self._steering.show(
+                status.given(history.stopped if history else None), history, trouble
+            )
             if history:
                 self._describe(history)
             if history and history.rounds:

@@ -71,7 +71,7 @@ class Steering:
             f'{_COLOURS.get(status.state, palette.MUTED)}">● {word}</b>{parts.small(detail)}</div>'
         )
         errors = [trouble, self._refusal, status.message if status.state == "failed" else ""]
-        notes = [status.notice, *(history.notes.get(self._rounds - 1, []) if history else [])]
+        notes = [*status.notices, *(history.notes.get(self._rounds - 1, []) if history else [])]
         self.alerts.object = "".join(
             [parts.box(text, palette.DELETED) for text in dict.fromkeys(errors)]
             + [parts.box(text, palette.SERIES[4]) for text in notes]

@@ -13,7 +13,13 @@ REFUSAL = (
 _FORWARDED = {"forwarded", "x-forwarded-for", "x-real-ip"}
 
 
-def admitted(request: Any) -> bool:
+def admits_visitor() -> bool:
+    """Outside a server there is no visitor, and nothing to refuse."""
+    context = pn.state.curdoc and pn.state.curdoc.session_context
+    return not context or _admitted(context.request)
+
+
+def _admitted(request: Any) -> bool:
     if pn.config.basic_auth or pn.config.oauth_provider:
         return bool(pn.state.user != "guest")
     forwarded = _FORWARDED & {header.lower() for header in request.headers}

@@ -66,8 +66,8 @@ class Launcher:
             [self._target, self._subset],
             [self._other],
         ]
-        rows = [pn.Row(*row, sizing_mode="stretch_width") for row in rows]
-        self.panel = pn.Column(*rows, sizing_mode="stretch_width")
+        lines = (pn.Row(*row, sizing_mode="stretch_width") for row in rows)
+        self.panel = pn.Column(*lines, sizing_mode="stretch_width")
         self._filling = False
         self._task.param.watch(self._offer, "value")
         self._recipe.param.watch(self._fill, "value")
@@ -135,7 +135,7 @@ class Launcher:
         if self._filling:
             return
         try:
-            _, recipe, goal = self._chosen()
+            recipe, goal = self._chosen()[1:]
         except Error as error:
             self._summary.object = parts.box(str(error), palette.DELETED)
             return

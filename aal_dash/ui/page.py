@@ -11,16 +11,15 @@ import panel_material_ui as mui
 from panel.util import edit_readonly
 
 from aal_dash.core.errors import Error
-from aal_dash.core.store import Log, read_header
+from aal_dash.core.store import read_header
+from aal_dash.folder import find_runs
 from aal_dash.launch import warm_up
-from aal_dash.status import STATUS
 from aal_dash.ui import guard, parts
 from aal_dash.ui.board import POLL_MS, Board
 from aal_dash.ui.launcher import Launcher
 from aal_dash.viz import look, palette
 
 _LIST_MS = 2000
-_DEPTH = 3
 _SLIM = {"& .MuiToolbar-root": {"minHeight": "46px !important"}, "& .title": {"fontSize": 19}}
 _WELCOME = (
     '<div style="max-width:520px;margin:140px auto;font-size:15px;line-height:1.55">'
@@ -33,8 +32,7 @@ _WELCOME = (
 
 def page(runs: Path | None = None) -> Any:
     """The page for one visitor."""
-    context = pn.state.curdoc and pn.state.curdoc.session_context
-    if context and not guard.admitted(context.request):
+    if not guard.admits_visitor():
         return parts.html(parts.box(guard.REFUSAL, palette.DELETED))
     warm_up()
     if pn.state.curdoc:
@@ -77,14 +75,16 @@ class Workbench:
         pn.state.onload(self._poll)
 
     def _poll(self) -> None:
-        pn.state.add_periodic_callback(lambda: self._board and self._board.refresh(), POLL_MS)
+        pn.state.add_periodic_callback(self._refresh, POLL_MS)
         pn.state.add_periodic_callback(self._list, _LIST_MS)
+
+    def _refresh(self) -> None:
+        if self._board:
+            self._board.refresh()
 
     def _list(self) -> None:
         """Newest first. What is on screen stays there when another run appears."""
-        found = {
-            path.relative_to(self._root).as_posix(): path for path in _find(self._root, _DEPTH)
-        }
+        found = {path.relative_to(self._root).as_posix(): path for path in find_runs(self._root)}
         self._created = {n: self._created.get(n) or _created(path) for n, path in found.items()}
         names = sorted(found, key=lambda name: self._created[name], reverse=True)
         value = self._runs.value if self._runs.value in names else next(iter(names), None)
@@ -100,17 +100,6 @@ class Workbench:
         name = self._runs.value
         self._board = Board(self._root / name) if name in self._created else None
         self._main[:] = [self._board.panel if self._board else parts.html(_WELCOME)]
-
-
-def _find(folder: Path, depth: int) -> list[Path]:
-    found = []
-    for child in folder.glob("*/"):
-        with suppress(OSError):  # someone else's folder
-            if Log.exists(child) or (child / STATUS).is_file():
-                found.append(child)
-            elif depth > 1:
-                found += _find(child, depth - 1)
-    return found
 
 
 def _created(folder: Path) -> float:

@@ -16,7 +16,8 @@ THEME = {
 # The board uses Panel's classic widgets. The Material ones can miss or undo a change that the
 # server makes while the browser is busy, and a live run keeps it busy.
 _CONTROL = f"""
-:host {{ --ink: {palette.ACCENT}; --paper: white; --edge: #b9cfdd; --pad: 5px 13px; --size: 12.5px }}
+:host {{ --ink: {palette.ACCENT}; --paper: white; --edge: #b9cfdd; --pad: 5px 13px }}
+:host {{ --size: 12.5px }}
 .bk-btn, .bk-input {{
   font: 500 var(--size) {look.FONT} !important; color: var(--ink) !important;
   background-color: var(--paper) !important; padding: var(--pad) !important;
@@ -52,7 +53,8 @@ def box(text: str, colour: str) -> str:
 def key(entries: list[tuple[str, str, str]]) -> str:
     """A legend of (mark, colour, name)."""
     items = (
-        f'<span style="white-space:nowrap"><b style="color:{colour}">{mark}</b> {escape(name)}</span>'
+        f'<span style="white-space:nowrap"><b style="color:{colour}">{mark}</b> '
+        f"{escape(name)}</span>"
         for mark, colour, name in entries
     )
     style = "display:flex;flex-wrap:wrap;gap:0 9px;font-size:11px;max-height:34px;overflow:auto"

@@ -50,7 +50,7 @@ class Lines:
         """`table` has a row a round: x, then each line's y."""
         spaced = np.linspace(0, len(table) - 1, min(len(table), MAX_POINTS)).astype(int)
         kept = np.union1d(spaced, [round])
-        parts = kept[kept <= round], [round], kept[kept >= round]
+        parts = kept[kept <= round], np.array([round]), kept[kept >= round]
         for source, rows in zip(self._parts, parts, strict=True):
             source.data = dict(zip(source.data, table[rows].T.astype(np.float32, "C"), strict=True))
 

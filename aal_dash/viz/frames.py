@@ -58,7 +58,7 @@ def _round_edges(values: Array) -> Array:
         return np.array([low])
     power = 10 ** np.floor(np.log10((high - low) / _BINS))
     step = next(s * power for s in (1, 2, 2.5, 5, 10) if (high - low) / (s * power) <= _BINS + 1)
-    return np.arange(np.floor(low / step) + 1, np.floor(high / step) + 1) * step
+    return np.asarray(np.arange(np.floor(low / step) + 1, np.floor(high / step) + 1) * step)
 
 
 def reason_kinds(reasons: Array) -> Array:
@@ -135,6 +135,13 @@ def origins(history: History, round: int) -> pd.DataFrame:
     gone = stays.until <= round
     pairs, count = np.unique(stays.until[gone] << 32 | stays.since[gone], return_counts=True)
     return pd.DataFrame({"deleted_in": pairs >> 32, "added_in": pairs & 0xFFFFFFFF, "count": count})
+
+
+def arcs(origins: pd.DataFrame) -> Array:
+    """(arcs, points, 2): a parabola for each origin, as high as half its span."""
+    start, end = origins["added_in"].to_numpy()[:, None], origins["deleted_in"].to_numpy()[:, None]
+    t = np.linspace(0, 1, 25)
+    return np.stack([start + (end - start) * t, 2 * (end - start) * t * (1 - t)], axis=2)
 
 
 def later_deleted(origins: pd.DataFrame, round: int) -> Array:

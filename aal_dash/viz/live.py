@@ -25,10 +25,9 @@ from aal_dash.core.history import History, Stays
 from aal_dash.core.layout import Layout
 from aal_dash.core.types import Array
 from aal_dash.viz import frames, look, palette
-from aal_dash.viz.backdrop import backdrop
+from aal_dash.viz.backdrop import POINTS, backdrop
 
 SPAN = 65_535  # map coordinates are sent as 16-bit integers
-POINTS = 4000  # with no more of the pool in view, it is drawn as points and not as a picture
 _WHOLE = (-0.03 * SPAN, 1.03 * SPAN)
 _FILTER = """
 const {since, until, kind} = source.data, values = on == "until" ? until : since, shown = []
@@ -85,7 +84,8 @@ class Map:
     """The pool pale, the training set by group, and the added and deleted marked apart."""
 
     def __init__(self, history: History, groups: frames.Groups) -> None:
-        self.groups, self.layout = groups, None
+        self.groups = groups
+        self.layout: Layout | None = None
         self.codes, self.xy = groups.codes(frames.known(history)), np.empty((0, 2), np.uint16)
         self.zoomed = False
         self.figure = plot = _figure("map", x_range=Range1d(*_WHOLE), y_range=Range1d(*_WHOLE))
@@ -232,25 +232,23 @@ class Network:
         nodes.glyph.fill_alpha = 0.75
         tips = [("Round", "@x"), ("Its additions since deleted", "@count")]
         plot.add_tools(HoverTool(renderers=[nodes], tooltips=tips, visible=False))
-        self.batch = 0.0
 
     def show(self, history: History, round: int) -> None:
         rounds = len(history.rounds)
         origins = frames.origins(history, rounds - 1)
         sent = len(self.arcs.data["since"])
         if sent < len(origins):
-            self.batch = self.batch or origins.groupby("deleted_in")["count"].sum().median()
             until, since, count = origins.iloc[sent:].to_numpy(np.int32).T.copy()
             data = {"since": since, "until": until, "count": count, "height": until - since}
             data |= {"middle": np.float32((since + until) / 2)}
-            data |= {"width": look.arc_widths(count, self.batch)}
+            data |= {"width": look.arc_widths(origins)[sent:]}
             if sent:
                 self.arcs.stream(data)
             else:
                 self.arcs.data = data
         _select(self.arc, "until", 0, round)
         shown = origins[origins["deleted_in"] <= round]
-        self.arc.glyph.line_alpha = np.clip(5 / np.sqrt(len(shown) + 1), 0.12, 0.6).round(2).item()
+        self.arc.glyph.line_alpha = look.arc_alpha(len(shown))
         counts = frames.later_deleted(shown, round)
         x = np.union1d(np.flatnonzero(counts), [0, round]) if rounds > 200 else np.arange(round + 1)
         sizes = look.node_sizes(counts, rounds)[x]

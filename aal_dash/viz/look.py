@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from bokeh import models
 from bokeh.themes import Theme
 
@@ -32,19 +33,36 @@ def _text(part: str, size: int) -> dict[str, str]:
 
 _ATTRIBUTES: dict[str, dict[str, Any]] = {
     "Plot": {"outline_line_color": None},
+    "Title": {"text_font": FONT, "text_font_size": "12px", "text_font_style": "normal"},
     "Grid": {"grid_line_color": palette.FAINT},
     "Axis": {
         **dict.fromkeys(["axis_line_color", "major_tick_line_color"], "#c3c9d0"),
-        "minor_tick_line_color": None, "major_tick_in": 0, "major_tick_out": 3,
-        "axis_label_standoff": 3, **_text("axis_label", 11), **_text("major_label", 10),
+        "minor_tick_line_color": None,
+        "major_tick_in": 0,
+        "major_tick_out": 3,
+        "axis_label_standoff": 3,
+        **_text("axis_label", 11),
+        **_text("major_label", 10),
     },
     "Legend": {
-        "border_line_color": None, "padding": 0, "margin": 2, "spacing": 6, "label_standoff": 3,
-        "glyph_height": 12, "glyph_width": 14, "label_height": 12, **_text("label", 10),
+        "border_line_color": None,
+        "padding": 0,
+        "margin": 2,
+        "spacing": 6,
+        "label_standoff": 3,
+        "glyph_height": 12,
+        "glyph_width": 14,
+        "label_height": 12,
+        **_text("label", 10),
     },
     "ColorBar": {
-        "width": 8, "padding": 3, "label_standoff": 3, "major_tick_line_color": None,
-        "title_standoff": 2, **_text("title", 11), **_text("major_label", 10),
+        "width": 8,
+        "padding": 3,
+        "label_standoff": 3,
+        "major_tick_line_color": None,
+        "title_standoff": 2,
+        **_text("title", 11),
+        **_text("major_label", 10),
     },
 }
 # The page restyles every kind of model that its document's theme does not name.
@@ -71,6 +89,12 @@ def node_sizes(counts: Array, rounds: int) -> Array:
     return np.asarray(1.5 + largest * np.sqrt(counts / max(counts.max(), 1)), np.float32)
 
 
-def arc_widths(counts: Array, batch: float) -> Array:
-    """In step with the count; `batch` deletions, a typical round's, make the widest arc."""
-    return np.asarray(np.clip(5 * counts / max(batch, 4), 0.4, 7), np.float32)
+def arc_widths(origins: pd.DataFrame) -> Array:
+    """In step with the count. The first round to delete sets the scale, so it never changes."""
+    counts, rounds = origins["count"].to_numpy(), origins["deleted_in"]
+    batch = max(counts[rounds == rounds.min()].sum(), 4)
+    return np.asarray(np.clip(np.round(5 * counts / batch, 1), 0.4, 7), np.float32)
+
+
+def arc_alpha(arcs: int) -> float:
+    return float(np.round(np.clip(5 / np.sqrt(arcs + 1), 0.12, 0.6), 2))

@@ -1,87 +1,165 @@
 """The views as HoloViews objects, to display, restyle and compose."""
 
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import holoviews as hv
-import holoviews.plotting.bokeh
+import holoviews.plotting.bokeh  # registers the options used below
 import numpy as np
 import pandas as pd
 from bokeh.models import NumeralTickFormatter
 
 from aal_dash.core.history import History
+from aal_dash.core.layout import Layout
 from aal_dash.viz import frames, look, palette
+from aal_dash.viz.backdrop import POINTS, backdrop
 from aal_dash.viz.words import literal, metric_label, plain
 
-MAX_POINTS = 400  # of a line, which is sent whole each round
+
+def scatter(history: History, layout: Layout, round: int, so_far: bool) -> Any:
+    groups = frames.Groups.of(history)
+    frame = frames.scatter(history, layout, round, so_far)
+    codes = groups.codes(frames.known(history))
+    frame["colour"] = np.array([*groups.colours, palette.MUTED])[codes]
+
+    def points(which: Any, label: str, **style: Any) -> Any:
+        element = hv.Points(
+            frame[which], ["x", "y"], ["id", "group", "colour"], label=literal(label)
+        )
+        tips = {"tools": ["hover"], "hover_tooltips": [("id", "@id"), (groups.title, "@group")]}
+        return _opts(element, **tips, **style)
+
+    if len(frame) > POINTS:
+        bounds = (*(layout.xy.min(axis=0) - 1e-6), *(layout.xy.max(axis=0) + 1e-6))
+        image = backdrop(layout.xy, codes, groups.colours, bounds)[::-1]
+        layers = [hv.RGB(image, bounds=tuple(map(float, bounds)))]
+    else:
+        pale = hv.Points(frame, ["x", "y"], ["colour"])
+        layers = [
+            _opts(pale, color="colour", alpha=0.22, size=5, line_color=None, show_legend=False)
+        ]
+    size = look.dot_size(int(frame["train"].sum()))
+    for code, (name, colour) in enumerate(zip(groups.names, groups.colours, strict=True)):
+        layers.append(points(frame["train"] & (codes == code), name, color=colour, size=size))
+    added, deleted = (1.5 * look.dot_size(int(frame[mark].sum())) for mark in ("added", "deleted"))
+    outline = {"marker": "triangle", "fill_alpha": 0, "line_color": palette.INK}
+    layers.append(points(frame["added"], "added", size=added, line_width=added / 10, **outline))
+    cross = {"marker": "x", "color": palette.DELETED, "line_width": deleted / 4}
+    layers.append(points(frame["deleted"], "deleted", size=deleted, **cross))
+    return _styled(
+        layers,
+        title=literal(f"Round {round}: {layout.caption}"),
+        width=620,
+        height=460,
+        xaxis=None,
+        yaxis=None,
+        show_grid=False,
+        legend_position="right",
+    )
 
 
-def finish(plot: Any, _: Any) -> None:
-    look.style(plot.state)
-    plot.state.output_backend = "canvas"  # WebGL is slow without a graphics card
-
-
-def styled(view: Any, **options: Any) -> Any:
-    shared = {"hooks": [finish], "shared_axes": False, "show_grid": True, "active_tools": []}
-    return view.opts(backend="bokeh", **shared, **options)
-
-
-def curve(history: History, round: int, metric: str | None = None, x: str = "bought") -> Any:
-    metric = metric or history.pool.metrics[0]
-    table = pd.DataFrame([closed.columns() for closed in history.rounds])
-    across = hv.Dimension("x", label=literal(plain(x)))
-    up = hv.Dimension("y", label=literal(metric_label(history.pool, metric)))
-    layers = _line(table[x], table[metric], round, across, up, palette.ACCENT)
-    return styled(hv.Overlay(layers), xformatter=NumeralTickFormatter(format="0,0"))
-
-
-def shift(history: History, groups: frames.Groups, round: int) -> Any:
-    table, layers = frames.shift(history, groups), []
-    across, up = hv.Dimension("round", label="Round"), hv.Dimension("kl", label="KL shift (nats)")
-    for column, label, colour in (
-        ("from_start", "from round 0", palette.ACCENT),
-        ("from_pool", "from the pool", palette.SERIES[4]),
+def grid(history: History, round: int, reasons: Sequence[str]) -> Any:
+    ranked = frames.Grid(history.pool)
+    picks = frames.trajectory(history, ranked, round)
+    picks = picks[picks["kind"].isin(reasons)]
+    axes = [("drug_rank", "Drugs, ranked by mean"), ("target_rank", "Targets, ranked by mean")]
+    bounds = (-0.5, -0.5, ranked.drugs - 0.5, ranked.targets - 0.5)
+    heat = hv.Image(ranked.heat(500)[::-1], axes, "affinity", bounds=bounds)
+    layers = [_opts(heat, cmap=list(palette.HEAT), clim=look.HEAT_RANGE)]
+    size, gone = look.dot_size(len(picks)), picks["kind"] == "deleted"
+    by_round = {"color": "round", "cmap": list(palette.ROUNDS), "clim": (0, max(round, 1))}
+    for which, style in (
+        (~gone, {"size": size, "colorbar": True, "clabel": "Round"}),
+        (gone, {"size": size + 2, "marker": "x", "line_width": 1.5}),
     ):
-        layers += _line(table["round"], table[column], round, across, up, colour, label)
-    return styled(hv.Overlay(layers), legend_position="top", xformatter="%d")
+        points = hv.Points(picks[which], axes, ["round", "id", "kind"])
+        layers.append(_opts(points, tools=["hover"], **by_round, **style))
+    title = f"Round {round}: ● added and ✕ deleted; darker cells bind better"
+    return _styled(layers, title=title, width=680, height=440, show_grid=False, padding=0.01)
 
 
-def bars(history: History, groups: frames.Groups, round: int) -> Any:
+def network(history: History, round: int) -> Any:
+    origins, axes = frames.origins(history, round), [("round", "Round"), "height"]
+    widths, layers = look.arc_widths(origins), []
+    for width in np.unique(widths):  # one path a width: a width for each arc takes minutes
+        arcs = frames.arcs(origins[widths == width])
+        parted = np.pad(arcs, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
+        style = {"color": palette.DELETED, "alpha": look.arc_alpha(len(origins))}
+        layers.append(_opts(hv.Curve(parted, *axes), line_width=float(width), **style))
+    counts = frames.later_deleted(origins, round)
+    columns = np.arange(round + 1), 0 * counts, counts, look.node_sizes(counts, round + 1)
+    nodes = hv.Points(columns, axes, ["later_deleted", "size"])
+    tips = [("Round", "@round"), ("Its additions since deleted", "@later_deleted")]
+    layers.append(
+        _opts(nodes, size="size", color=palette.INK, tools=["hover"], hover_tooltips=tips)
+    )
+    title = "Deletion origins" if len(origins) else "Deletion origins: nothing has been deleted"
+    return _styled(
+        layers, title=title, width=680, height=260, yaxis=None, show_grid=False, padding=0.06
+    )
+
+
+def bars(history: History, round: int) -> Any:
+    groups = frames.Groups.of(history)
     table = frames.distribution(history, groups, round)
     table = table.assign(group=table["group"].map(literal), colour=groups.colours)
-    across = hv.Dimension("group", label=literal(groups.title))
-    up = hv.Dimension("share", label="Share")
-    train = hv.Bars(table, across, [up, "count", "colour"]).opts(
-        backend="bokeh",
-        color="colour",
-        line_color=None,
-        bar_width=0.75,
-        tools=["hover"],
-        hover_tooltips=[("", "@group"), ("In training", "@count"), ("Share", "@share{0.0%}")],
+    across, up = ("group", literal(groups.title)), ("share", "Share of the training set")
+    train = hv.Bars(table, [across], [up, "count", "colour"])
+    tips = [("", "@group"), ("In training", "@count"), ("Share", "@share{0.0%}")]
+    style = {"color": "colour", "line_color": None, "bar_width": 0.75, "show_legend": False}
+    pool = hv.Scatter(
+        (table["group"], table["pool_share"]), [across], [up], label="the pool's share"
     )
-    pool = hv.Scatter((table["group"], table["pool_share"]), across, up, label="the pool's share")
-    pool = pool.opts(
-        backend="bokeh", marker="diamond", size=10, color="white", line_color=palette.INK
-    )
-    return styled(
-        train * pool,
+    return _styled(
+        [
+            _opts(train, tools=["hover"], hover_tooltips=tips, **style),
+            _opts(pool, **look.POOL_MARK),
+        ],
+        title=f"Round {round}",
         legend_position="top",
-        xrotation=45 if sum(map(len, groups.names)) > 24 else 0,
+        xrotation=45 if sum(map(len, groups.names)) > 40 else 0,
         yformatter=NumeralTickFormatter(format="0%"),
     )
 
 
-def _line(
-    x: pd.Series, y: pd.Series, round: int, across: Any, up: Any, colour: str, label: str = ""
-) -> list[Any]:
+def shift(history: History, round: int) -> Any:
+    table, layers = frames.shift(history, frames.Groups.of(history)), []
+    axes = [("round", "Round"), ("kl", "KL shift (nats)")]
+    for column, (label, colour) in zip(table.columns[1:], look.SHIFTS.items(), strict=True):
+        layers += _line(table[["round", column]], round, axes, colour, label)
+    return _styled(layers, legend_position="top", padding=0.04)
+
+
+def curve(runs: dict[str, tuple[History, int]], metric: str, x: str) -> Any:
+    layers = []
+    for (name, (history, round)), colour in zip(runs.items(), cycle(palette.SERIES)):
+        table = pd.DataFrame([closed.columns() for closed in history.rounds])
+        axes = [("x", literal(plain(x))), ("y", literal(metric_label(history.pool, metric)))]
+        layers += _line(table[[x, metric]], round, axes, colour, name if len(runs) > 1 else "")
+    return _styled(layers, legend_position="top", padding=0.04)
+
+
+def _line(table: pd.DataFrame, round: int, axes: Any, colour: str, label: str) -> list[Any]:
     """Solid up to the round, pale after it, and a dot where they meet."""
-    points = np.column_stack([x, y.astype(float)]).astype(np.float32)
-    last = len(points) - 1
-    kept = np.union1d(np.linspace(0, last, min(last + 1, MAX_POINTS)).astype(int), [round])
-    shared = {"backend": "bokeh", "color": colour}
+    points = table.to_numpy(float)
+    solid = hv.Curve(points[: round + 1], *axes, label=literal(label))
     return [
-        hv.Curve(points[kept[kept >= round]], across, up).opts(
-            alpha=0.25, line_width=1.5, **shared
-        ),
-        hv.Curve(points[kept[kept <= round]], across, up, label=label).opts(line_width=2, **shared),
-        hv.Scatter(points[[round]], across, up).opts(size=8, line_color="white", **shared),
+        _opts(solid, color=colour, line_width=2),
+        _opts(hv.Curve(points[round:], *axes), color=colour, line_width=1.5, alpha=0.25),
+        _opts(hv.Scatter(points[[round]], *axes), color=colour, size=8, line_color="white"),
     ]
+
+
+def _opts(element: Any, **options: Any) -> Any:
+    return element.opts(backend="bokeh", **options)
+
+
+def _styled(layers: list[Any], **options: Any) -> Any:
+    def finish(plot: Any, _: Any) -> None:
+        look.style(plot.state)
+        plot.state.output_backend = "canvas"  # WebGL is slow without a graphics card
+
+    shared = {"width": 480, "height": 300, "shared_axes": False, "show_grid": True, "title": ""}
+    shared |= {"hooks": [finish], "active_tools": ["pan"]}
+    return _opts(hv.Overlay(layers), **{**shared, **options})

@@ -1,0 +1,71 @@
+"""A quick head: logistic or ridge regression, solved by L-BFGS. It has one optimum and no dice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aal_dash.core.settings import Linear
+from aal_dash.core.task import Inputs
+from aal_dash.core.types import Array, Rows
+from aal_dash.learners.device import in_chunks, one_thread, resident, standardise
+
+
+class LinearLearner:
+    def __init__(self, settings: Linear, inputs: Inputs, device: torch.device) -> None:
+        self.settings, self.classes = settings, inputs.classes
+        x = resident(inputs.x, device).flatten(1).float()
+        # Rows of about unit length, so that one penalty suits any width of features.
+        self.x = standardise(x, inputs.pool_size, each=not inputs.images).div_(x.shape[1] ** 0.5)
+
+    @one_thread()
+    def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Head":
+        x, y = self.x[rows], self.x.new_tensor(labels)
+        shift, scale = (0.0, 1.0) if self.classes else (labels.mean(), labels.std() or 1.0)
+        weight = x.new_zeros(self.classes or 1, x.shape[1], requires_grad=True)
+        bias = x.new_zeros(self.classes or 1, requires_grad=True)
+        solver = torch.optim.LBFGS(
+            [weight, bias],
+            max_iter=self.settings.steps,
+            history_size=10,
+            line_search_fn="strong_wolfe",
+        )
+
+        def loss() -> Tensor:
+            solver.zero_grad()
+            output = nn.functional.linear(x, weight, bias)
+            if self.classes:
+                error = nn.functional.cross_entropy(output, y.long())
+            else:
+                error = nn.functional.mse_loss(output[:, 0], (y - shift) / scale) / 2
+            # The bias is held too, or that of a class not yet seen would fall for ever.
+            size = weight.square().sum() + bias.square().sum()
+            total = error + self.settings.penalty / 2 / len(y) * size
+            torch.autograd.backward(total)
+            return total.detach()
+
+        solver.step(loss)
+        return Head(self, weight.detach(), bias.detach(), float(shift), float(scale))
+
+
+@dataclass
+class Head:
+    learner: LinearLearner
+    weight: Tensor
+    bias: Tensor
+    shift: float
+    scale: float
+
+    @one_thread()
+    def predict(self, rows: Rows) -> Array:
+        x = self.learner.x
+
+        def outputs(chunk: Tensor) -> Tensor:
+            output = nn.functional.linear(x.index_select(0, chunk), self.weight, self.bias)
+            return output.softmax(1)[:, None] if self.learner.classes else output
+
+        return in_chunks(outputs, rows, 2048, x.device) * self.scale + self.shift
+
+    def embed(self, rows: Rows) -> Array:
+        return np.asarray(self.learner.x[rows].cpu().numpy())

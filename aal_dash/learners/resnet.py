@@ -1,0 +1,202 @@
+"""The paper's CIFAR-10 learner: ResNet-18, trained on from the last round's weights.
+
+The images stay on the device as uint8 and are flipped and normalised there. The host waits for the
+device once an epoch, for the validation accuracy, and never within one.
+"""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchvision.models.resnet import BasicBlock
+
+from aal_dash.core import progress
+from aal_dash.core.protocols import Model
+from aal_dash.core.settings import ResNet
+from aal_dash.core.streams import draw_seed
+from aal_dash.core.task import Inputs
+from aal_dash.core.types import Array, Rows
+from aal_dash.learners import device as devices
+from aal_dash.learners.device import batches, in_chunks, mixed_precision, resident, seeded
+
+_TRAINING = devices.within_memory("training", "Lower learner.batch")
+
+
+def resnet18(channels: int, classes: int, width: int, variant: str) -> nn.Sequential:
+    """`paper` has torchvision's stem and no strides after it; `cifar` has it the other way."""
+    paper = variant == "paper"
+    kernel, stride = (7, 2) if paper else (3, 1)
+    stem = nn.Conv2d(channels, width, kernel, stride, kernel // 2, bias=False)
+    layers: list[nn.Module] = [stem, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+    layers += [nn.MaxPool2d(3, 2, 1)] if paper else []
+    layers += [BasicBlock(width, width), BasicBlock(width, width)]
+    for before in (width, 2 * width, 4 * width):
+        after, stride = 2 * before, 1 if paper else 2
+        skip = nn.Sequential(nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after))
+        layers += [BasicBlock(before, after, stride, skip), BasicBlock(after, after)]
+    network = nn.Sequential(
+        nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), nn.Linear(8 * width, classes)
+    )
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+    return network
+
+
+class ResNetLearner:
+    def __init__(self, settings: ResNet, inputs: Inputs, device: torch.device) -> None:
+        self.settings, self.inputs, self.device = settings, inputs, device
+        self.images = resident(inputs.x, device)
+        sample = inputs.x[: inputs.pool_size : max(1, inputs.pool_size // 5000)]
+        self.mean, self.spread = (
+            torch.tensor(moment[:, None, None], dtype=torch.float32, device=device)
+            for moment in (sample.mean((0, 2, 3)), np.maximum(sample.std((0, 2, 3)), 1))
+        )
+
+    def normalised(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.spread).contiguous(memory_format=torch.channels_last)
+
+    def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Trained":
+        return self._train(self._network(draw_seed(rng)), None, rows, labels, rng)
+
+    def refit(self, model: Model, rows: Rows, labels: Array, rng: np.random.Generator) -> "Trained":
+        assert isinstance(model, Trained)
+        if not self.settings.warm:
+            return self.fit(rows, labels, rng)
+        return self._train(copy.deepcopy(model.network), model, rows, labels, rng)
+
+    def save(self, model: Model, path: Path) -> None:
+        assert isinstance(model, Trained)
+        with path.open("wb") as file:  # so that a full disk is an OSError
+            torch.save(model.network.state_dict(), file)
+
+    def load(self, path: Path) -> "Trained":
+        network = self._network(0)
+        network.load_state_dict(torch.load(path, self.device, weights_only=True))
+        return Trained(self, network)
+
+    def pace(self) -> tuple[float, float]:
+        s, network = self.settings, self._network(0)
+        rows = np.arange(min(s.batch, self.inputs.pool_size))
+        trainer, model = _Trainer(self, network, rows, np.zeros(len(rows))), Trained(self, network)
+        for _ in range(2):  # the first pass only warms up
+            began = perf_counter()
+            trainer.epoch(np.random.default_rng(0))
+            devices.wait_for(self.device)
+            trained = perf_counter()
+            model.predict(rows)
+        training, scoring = (trained - began) / len(rows), (perf_counter() - trained) / len(rows)
+        free = len(self.inputs.validation[0]) if self.inputs.validation else 0
+        return (len(self.images) + s.epochs * free) * scoring, s.epochs * training
+
+    def _network(self, seed: int) -> nn.Sequential:
+        s = self.settings
+        with seeded(seed, self.device):
+            network = resnet18(self.images.shape[1], self.inputs.classes, s.width, s.variant)
+        return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+    def _train(
+        self,
+        network: nn.Sequential,
+        last: "Trained | None",
+        rows: Rows,
+        labels: Array,
+        rng: np.random.Generator,
+    ) -> "Trained":
+        s, now = self.settings, Trained(self, network)
+        if self.inputs.validation:
+            held_rows, held_labels = self.inputs.validation
+        else:
+            held, kept = np.split(rng.permutation(len(rows)), [len(rows) // 10])
+            held = held if len(held) else kept
+            held_rows, held_labels, rows, labels = (
+                rows[held],
+                labels[held],
+                rows[kept],
+                labels[kept],
+            )
+
+        def accuracy() -> float:
+            return float(np.mean(now.predict(held_rows)[:, 0].argmax(axis=1) == held_labels))
+
+        trainer = _Trainer(self, network, rows, labels)
+        # Round 0 has no last round to return to, so it falls back on its best epoch.
+        keep_best = s.rollback == "best-epoch" or last is None
+        fallback, highest, stale = last, accuracy() if last else -1.0, 0
+        for epoch in range(s.epochs):
+            trainer.epoch(rng, f"Training, epoch {epoch + 1} of {s.epochs}")
+            score = accuracy()
+            stale = 0 if score > highest else stale + 1
+            if score > highest:
+                highest = score
+                fallback = Trained(self, copy.deepcopy(network)) if keep_best else last
+            if stale == s.patience:
+                break
+        return fallback if fallback and (stale == s.patience or s.rollback == "best-epoch") else now
+
+
+class _Trainer:
+    """One round's SGD. The momentum starts from rest each round."""
+
+    def __init__(
+        self, learner: ResNetLearner, network: nn.Module, rows: Rows, labels: Array
+    ) -> None:
+        s, device = learner.settings, learner.device
+        self.learner, self.network = learner, network
+        self.rows = torch.as_tensor(rows, device=device)
+        self.labels = torch.as_tensor(labels.astype(np.int64), device=device)
+        self.optimiser = torch.optim.SGD(
+            network.parameters(),
+            s.rate,
+            s.momentum,
+            weight_decay=s.weight_decay,
+            fused=device.type == "cuda",  # which also lets the scaler skip a step without a wait
+        )
+        self.scaler = torch.GradScaler(enabled=devices.half_type(device) == torch.float16)
+
+    @_TRAINING
+    def epoch(self, rng: np.random.Generator, stage: str = "Timing this device") -> None:
+        learner, count = self.learner, len(self.rows)
+        order = torch.as_tensor(rng.permutation(count), device=learner.device)
+        flip = torch.as_tensor(rng.random((count, 1, 1, 1)) < 0.5, device=learner.device)
+        images, labels = learner.images[self.rows[order]], self.labels[order]
+        images = torch.where(flip, images.flip(3), images)
+        self.network.train()
+        with devices.repeatable():
+            for some in progress.track(batches(count, learner.settings.batch), stage):
+                with mixed_precision(learner.device):
+                    output = self.network(learner.normalised(images[some]))
+                    loss = nn.functional.cross_entropy(output, labels[some])
+                torch.autograd.backward(self.scaler.scale(loss))
+                self.scaler.step(self.optimiser)
+                self.scaler.update()
+                self.optimiser.zero_grad()
+
+
+@dataclass
+class Trained:
+    learner: ResNetLearner
+    network: nn.Sequential
+
+    def predict(self, rows: Rows) -> Array:
+        return self._apply(rows, classify=True)[:, None]
+
+    def embed(self, rows: Rows) -> Array:
+        return self._apply(rows, classify=False)
+
+    def _apply(self, rows: Rows, classify: bool) -> Array:
+        learner, (body, head) = self.learner, self.network.eval()
+
+        def outputs(chunk: Tensor) -> Tensor:
+            with mixed_precision(learner.device):
+                features: Tensor = body(learner.normalised(learner.images[chunk]))
+            # The head runs in full precision, or many scores would tie.
+            return torch.softmax(head(features.float()), 1) if classify else features
+
+        chunk = learner.settings.batch * (16 if learner.device.type == "cuda" else 1)
+        with devices.repeatable():
+            return in_chunks(outputs, rows, chunk, learner.device)

@@ -1,0 +1,139 @@
+"""Advance a log: join the loop, the oracle and the store. The caller holds the folder's lock."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import closing
+from functools import cached_property, partial
+from typing import Any
+
+from aal_dash import tasks
+from aal_dash.bars import GoalBar, stage_bars
+from aal_dash.checkpoints import FolderCheckpoints
+from aal_dash.core import progress
+from aal_dash.core.events import Changed, Stopped
+from aal_dash.core.goal import Goal
+from aal_dash.core.protocols import SlowLearner, WarmLearner
+from aal_dash.core.store import Log
+from aal_dash.core.task import Task
+from aal_dash.loop.metrics import measure
+from aal_dash.loop.plan import planned_sizes
+from aal_dash.loop.recipe import Recipe
+from aal_dash.loop.step import Loop, exhausted, simulate
+from aal_dash.status import Shift, Status
+
+
+class Runner:
+    def __init__(self, log: Log, metrics: Mapping[str, Any], device: str | None) -> None:
+        self.log, self.metrics, self.device = log, metrics, device
+        self.given: list[Recipe] = []  # the log only names a user's objects; these hold them
+        self.watchers: list[Any] = []  # weak references to what is called after each round
+        self._loop: tuple[Any, Loop] | None = None
+        self._estimated = False
+
+    @cached_property
+    def task(self) -> Task:
+        with stage_bars():
+            return tasks.task_of(self.log)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.with_objects(self.log.history.recipe)
+
+    def with_objects(self, fields: dict[str, Any]) -> Recipe:
+        stored = Recipe(**fields)
+        given = (recipe.but(name=stored.name) for recipe in reversed(self.given))
+        return next((recipe for recipe in given if recipe.dump() == stored.dump()), stored)
+
+    @property
+    def goal(self) -> Goal:
+        history = self.log.history
+        return Goal(**history.goal or history.recipe["goal"])
+
+    @property
+    def loop(self) -> Loop:
+        settings = self.recipe.learner
+        if self._loop is None or self._loop[0] != settings:
+            progress.report("Preparing the learner")
+            from aal_dash import learners  # here, so that reading a run never loads torch
+
+            learner, checkpoints = learners.build(settings, self.task, self.device), None
+            if isinstance(learner, WarmLearner):
+                checkpoints = FolderCheckpoints(self.log.folder, learner)
+            scorer = partial(measure, self.task, self.metrics)
+            loop = Loop(self.task.inputs(), learner, self.log.header.seed, scorer, checkpoints)
+            self._loop = settings, loop
+        return self._loop[1]
+
+    def advance(self, shift: Shift, goal: Goal) -> None:
+        if goal and goal != self.goal:
+            self.log.append(Changed(goal=goal.dump()))
+        goal = self.goal
+        if self._stops(shift, goal):
+            return
+        self._estimate(goal)
+        with closing(GoalBar(goal, self.log.history)) as bar:
+            while not (self._stops(shift, goal) or shift.should_pause()):
+                self._round()
+                bar.show(self.log.history)
+
+    def step(self, shift: Shift) -> bool:
+        if self._stops(shift, Goal(budget=self.goal.budget)):
+            return False
+        self._estimate(Goal(rounds=len(self.log.history.rounds) + 1), once=True)
+        self._round()
+        return True
+
+    def ask(self, shift: Shift) -> None:
+        """Go on until some item waits for its label."""
+        while not self.log.history.pending:
+            if self.log.history.asked:
+                self._fit()
+            elif self._stops(shift, Goal(budget=self.goal.budget)):
+                return
+            else:
+                self._ask()
+
+    def notify(self) -> None:
+        for watcher in self.watchers:
+            if call := watcher():
+                call()
+
+    def _stops(self, shift: Shift, goal: Goal) -> bool:
+        """Whether the run ends here, in which case the reason is stored. An open round goes on."""
+        history = self.log.history
+        reason = None if history.asked else goal.met(history) or exhausted(history)
+        if reason:
+            if history.stopped != reason:
+                self.log.append(Stopped(reason=reason))
+            shift.outcome = Status(state="finished", message=reason)
+        return bool(reason)
+
+    def _round(self) -> None:
+        """Each part is stored before the next begins, so this also finishes a broken round."""
+        if not self.log.history.asked:
+            self._ask()
+        if pending := list(self.log.history.pending):
+            self.log.append(simulate(self.task.pool, pending))
+        self._fit()
+
+    def _ask(self) -> None:
+        asked = self.loop.ask(self.log.history, self.recipe, self.goal.budget)
+        self.log.append(asked)
+        for note in asked.notes:
+            warnings.warn(note, stacklevel=2)
+
+    def _fit(self) -> None:
+        self.log.append(self.loop.fit(self.log.history))
+        self.notify()
+
+    def _estimate(self, goal: Goal, once: bool = False) -> None:
+        learner = self.loop.learner
+        if not isinstance(learner, SlowLearner) or (once and self._estimated):
+            return
+        self._estimated = True
+        sizes, (fixed, each) = planned_sizes(self.log.history, self.recipe, goal), learner.pace()
+        progress.warn_if_hours(
+            fixed * len(sizes) + each * sum(sizes),
+            f"On this device, {'this round' if once else f'a run to {goal}'}",
+            "A GPU, a pool subset (--subset) or the recipe auto is much quicker.",
+        )
