@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from aal_dash.loop.policies import Bottom, Draw, Mix, Random, RankSum, Top
     from aal_dash.loop.recipe import Recipe
     from aal_dash.run import Run
+    from aal_dash.studies.comparison import compare
+    from aal_dash.study import Study
     from aal_dash.tasks.arrays import Arrays
     from aal_dash.ui.explorer import Explorer
 
@@ -30,7 +32,9 @@ __all__ = [
     "RankSum",
     "Recipe",
     "Run",
+    "Study",
     "Top",
+    "compare",
     "figures",
     "plot",
 ]
@@ -42,6 +46,8 @@ _HOMES = {
     "figures": "export",
     "Recipe": "loop.recipe",
     "Run": "run",
+    "Study": "study",
+    "compare": "studies.comparison",
     **dict.fromkeys(["Bottom", "Draw", "Mix", "Random", "RankSum", "Top"], "loop.policies"),
 }
 

@@ -3,12 +3,12 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from aal_dash.core.errors import Error
+from aal_dash.core.errors import Error, unknown
 
 app = typer.Typer(
     help="A workbench for active learning and adaptive active learning.",
@@ -17,7 +17,47 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+_RECIPES = "paper-random, paper-greedy, paper-al, paper-aal, article-random, article-al"
 Folder = Annotated[Path, Argument(metavar="DIR", help="The run's folder.")]
+Sources = Annotated[
+    list[Path],
+    Argument(metavar="DIR...", help="A study, runs, folders of runs, or a study's rounds as CSV."),
+]
+
+# What `run` and `study` share.
+Task = Annotated[
+    str | None,
+    Option(help="digits (the default), toy-affinity, kiba, mnist, mnist-official or cifar10."),
+]
+Add = Annotated[str | None, Option(help="Add by the highest of this score, or random.")]
+Delete = Annotated[
+    str | None, Option(help="Delete by the lowest of this score, or random, or none.")
+]
+Batch = Annotated[int | None, Option(help="Items to add a round.")]
+Rounds = Annotated[int | None, Option(help="Stop at this total of rounds.")]
+Budget = Annotated[int | None, Option(help="Never buy more labels than this.")]
+Until = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Stop when a column of `rounds` gets there."),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a recipe field, as in learner.rate=0.01."),
+]
+Subset = Annotated[int | None, Option(help="Use only so many items of the pool.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N; CUDA when present.")]
+
+# What `compare` and `figures` share.
+Metric = Annotated[str | None, Option(help="A column of `rounds`; by default the first metric.")]
+Cost = Annotated[str, Option("--x", help="The cost: bought, train, seconds or round.")]
+Target = Annotated[float | None, Option(help="The metric's level to reach; by default the goal's.")]
+Budgets = Annotated[
+    list[float] | None, Option("--at", help="A cost at which to give the metric. Repeat it.")
+]
+Baseline = Annotated[str | None, Option(help="By default, a recipe that adds at random.")]
+Minimize = Annotated[bool, Option("--minimize", help="Lower is better, for your own metric.")]
+Level = Annotated[float, Option(help="The confidence with which all intervals hold at once.")]
 
 
 @app.command()
@@ -36,55 +76,36 @@ def serve(
 @app.command()
 def run(
     folder: Folder,
-    task: Annotated[
-        str | None,
-        Option(help="digits (the default), toy-affinity, kiba, mnist, mnist-official or cifar10."),
-    ] = None,
+    task: Task = None,
     recipe: Annotated[
-        str | None,
-        Option(
-            help="auto (the default), paper-random, paper-greedy, paper-al, paper-aal, "
-            "article-random, article-al or a TOML file."
-        ),
+        str | None, Option(help=f"auto (the default), {_RECIPES} or a TOML file.")
     ] = None,
-    add: Annotated[str | None, Option(help="Add by the highest of this score, or random.")] = None,
-    delete: Annotated[
-        str | None, Option(help="Delete by the lowest of this score, or random, or none.")
-    ] = None,
-    batch: Annotated[int | None, Option(help="Items to add a round.")] = None,
+    add: Add = None,
+    delete: Delete = None,
+    batch: Batch = None,
     seed: Annotated[int | None, Option(help="Drawn and recorded if not given.")] = None,
-    rounds: Annotated[int | None, Option(help="Stop at this total of rounds.")] = None,
-    budget: Annotated[int | None, Option(help="Never buy more labels than this.")] = None,
-    until: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN=VALUE", help="Stop when a column of `rounds` gets there."),
-    ] = None,
-    set_: Annotated[
-        list[str] | None,
-        Option(
-            "--set", metavar="KEY=VALUE", help="Change a recipe field, as in learner.rate=0.01."
-        ),
-    ] = None,
+    rounds: Rounds = None,
+    budget: Budget = None,
+    until: Until = None,
+    set_: Set = None,
     change: Annotated[
         bool,
         Option("--change", help="Apply --add, --delete, --batch and --set to an existing run."),
     ] = False,
-    subset: Annotated[int | None, Option(help="Use only so many items of the pool.")] = None,
-    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N; CUDA when present.")] = None,
+    subset: Subset = None,
+    device: Device = None,
 ) -> None:
     """Create a run, or resume the one in DIR, and advance it to its goal."""
     from aal_dash.core.store import Log
-    from aal_dash.recipes import assignments
     from aal_dash.run import Run
+    from aal_dash.studies.plan import Plan
 
-    short = {"batch": batch, "add": add, "delete": delete}
-    changes = {key: value for key, value in short.items() if value is not None}
-    changes |= assignments(set_ or [])
-    goal = {"rounds": rounds, "budget": budget, **assignments(until or [])}
+    if Plan.exists(folder):
+        raise Error(f"{folder} holds a study. Resume it with `aal-dash study`.")
+    changes, goal = _changes(batch, add, delete, set_), _goal(rounds, budget, until)
     change = change and Log.exists(folder)
-    it = Run(
-        folder, task, recipe, seed, set={} if change else changes, subset=subset, device=device
-    )
+    first = {} if change else changes
+    it = Run(folder, task, recipe, seed, set=first, subset=subset, device=device)
     if change:
         it.change(changes)
     it.advance(**goal)
@@ -93,12 +114,59 @@ def run(
 
 
 @app.command()
-def rounds(folder: Folder) -> None:
-    """Print each round's counts and metrics as CSV."""
+def study(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The study's folder.")],
+    task: Task = None,
+    recipe: Annotated[
+        list[str] | None,
+        Option(
+            help=f"auto, {_RECIPES}, a TOML file, or random: the first recipe with random picks. "
+            "Repeat it. By default, auto and random."
+        ),
+    ] = None,
+    seeds: Annotated[int | None, Option(min=1, help="How many seeds; by default 10.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="The first seed; by default 0.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Local processes; by default one a core, or one a GPU.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    add: Add = None,
+    delete: Delete = None,
+    batch: Batch = None,
+    rounds: Rounds = None,
+    budget: Budget = None,
+    until: Until = None,
+    set_: Set = None,
+    subset: Subset = None,
+    device: Device = None,
+) -> None:
+    """Create a study of recipes by seeds, or resume and extend the one in DIR."""
+    from aal_dash.study import Study
+
+    changes, goal = _changes(batch, add, delete, set_), _goal(rounds, budget, until)
+    which = seeds if seed is None else range(seed, seed + (seeds or 10))
+    where: dict[str, Any] = {"device": device, "workers": workers, "scheduler": scheduler}
+    it = Study(folder, task, recipe or None, which, set=changes, subset=subset, **where)
+    it.advance(**goal)
+    typer.echo(it.compare().verdict, err=True)
+
+
+@app.command()
+def rounds(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run, a study or a folder of runs.")],
+    counts: Annotated[
+        bool, Option("--counts", help="Add each class's count in the training set.")
+    ] = False,
+) -> None:
+    """Print each round's counts and metrics as CSV. Several runs also get recipe and seed."""
     from aal_dash.core.store import Log
+    from aal_dash.studies.results import all_rounds
     from aal_dash.viz import tables
 
-    _print(tables.to_csv(tables.rounds(Log(folder))))
+    one = Log.exists(folder) and not counts
+    _print(tables.rounds(Log(folder)) if one else all_rounds(folder, counts))
 
 
 @app.command()
@@ -107,34 +175,83 @@ def picks(folder: Folder) -> None:
     from aal_dash.core.store import Log
     from aal_dash.viz import tables
 
-    _print(tables.to_csv(tables.picks(Log(folder).read())))
+    _print(tables.picks(Log(folder).read()))
+
+
+@app.command()
+def compare(
+    sources: Sources,
+    table: Annotated[str, Option(help="summary, differences or curves.")] = "summary",
+    metric: Metric = None,
+    x: Cost = "bought",
+    target: Target = None,
+    budgets: Budgets = None,
+    baseline: Baseline = None,
+    minimize: Minimize = False,
+    level: Level = 0.95,
+) -> None:
+    """Compare recipes over seeds: a table as CSV, and the verdict on standard error."""
+    from aal_dash.studies.comparison import compare
+
+    if table not in (names := ["summary", "differences", "curves"]):
+        raise unknown("table", table, names)
+    found = compare(sources, **_options(metric, x, target, budgets, baseline, minimize, level))
+    _print(getattr(found, table))
+    typer.echo(found.verdict, err=True)
 
 
 @app.command()
 def figures(
-    folders: Annotated[
-        list[Path], Argument(metavar="DIR...", help="Runs, or folders that hold runs.")
-    ],
+    sources: Sources,
     out: Annotated[Path, Argument(metavar="OUT", help="The folder to write to.")],
     format: Annotated[str, Option(help="pdf, svg or png.")] = "pdf",
     width: Annotated[
         str | None, Option(help="single, double or inches. By default, what suits each figure.")
     ] = None,
     round: Annotated[int | None, Option(help="Show the runs as of this round.")] = None,
-    target: Annotated[float | None, Option(help="The metric's level for table 1.")] = None,
-    gif: Annotated[
-        bool, Option("--gif", help="Also write each recipe's first run as a GIF.")
-    ] = False,
+    gif: Annotated[bool, Option("--gif", help="Also animate each recipe's first run.")] = False,
+    metric: Metric = None,
+    x: Cost = "bought",
+    target: Target = None,
+    budgets: Budgets = None,
+    baseline: Baseline = None,
+    minimize: Minimize = False,
+    level: Level = 0.95,
 ) -> None:
     """Write paper figures, each beside a CSV of its data, and tables as CSV and LaTeX."""
     from aal_dash.export import figures
 
-    files = figures(folders, out, format, width=width, round=round, target=target, gif=gif)
+    options = _options(metric, x, target, budgets, baseline, minimize, level)
+    files = figures(sources, out, format, width=width, round=round, gif=gif, **options)
     typer.echo(f"Wrote {len(files)} files to {out}.", err=True)
 
 
-def _print(csv: str) -> None:
-    typer.echo(csv.encode(), nl=False)  # as bytes, so that it is UTF-8 whatever the locale
+def _changes(
+    batch: int | None, add: str | None, delete: str | None, set_: list[str] | None
+) -> dict[str, Any]:
+    from aal_dash.recipes import assignments
+
+    short = {"batch": batch, "add": add, "delete": delete}
+    given = {key: value for key, value in short.items() if value is not None}
+    return given | assignments(set_ or [])
+
+
+def _goal(rounds: int | None, budget: int | None, until: list[str] | None) -> dict[str, Any]:
+    from aal_dash.recipes import assignments
+
+    return {"rounds": rounds, "budget": budget, **assignments(until or [])}
+
+
+def _options(*values: Any) -> dict[str, Any]:
+    names = ("metric", "x", "target", "budgets", "baseline", "minimize", "level")
+    given = zip(names, values, strict=True)
+    return {name: value for name, value in given if value is not None and value is not False}
+
+
+def _print(table: Any) -> None:
+    from aal_dash.viz.tables import to_csv
+
+    typer.echo(to_csv(table).encode(), nl=False)  # as bytes, so that it is UTF-8 in any locale
 
 
 def main() -> None:

@@ -43,6 +43,18 @@ def launch(folder: Path, *, step: bool = False, goal: Any = None, **options: Any
         timer.start()
 
 
+def launch_study(folder: Path, *, goal: Any = None, **options: Any) -> None:
+    """Advance a study in a new process. `options` are Study's, and create it if it is new."""
+    job = {"folder": str(folder), "goal": goal or {}, "options": options, "path": sys.path}
+    with _guard:
+        if read_status(folder).busy:
+            raise Busy(f"The study in {folder} is already running.")
+        _announce(folder)
+        process = spawn("aal_dash.studies")
+    text = json.dumps(job, default=str).encode()
+    threading.Thread(target=_attend, args=(process, folder, text), daemon=True).start()
+
+
 def launch_layouts(run: Path) -> None:
     """Compute the layouts that a run lacks, unless another process is at it."""
     folder = run / "layouts"
@@ -71,7 +83,7 @@ def spawn(module: str, *arguments: str) -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=module == "aal_dash.worker",
+        start_new_session=module != "aal_dash.layouts",
     )
 
 

@@ -129,6 +129,19 @@ def trajectory(history: History, grid: Grid, round: int) -> pd.DataFrame:
     )
 
 
+def density(runs: list[tuple[History, int]], grid: Grid, greedy: bool = False) -> Array:
+    """The share of some runs' picks in each of up to 30 by 40 cells, without their starts."""
+    shape = min(30, grid.targets), min(40, grid.drugs)
+    counts = np.zeros(shape)
+    for history, round in runs:
+        stays = history.stays()
+        which = (stays.since > 0) & (stays.since <= round)
+        rows = stays.row[which & (reason_kinds(stays.reason) == 0) if greedy else which]
+        y, x = grid.y[rows] * shape[0] // grid.targets, grid.x[rows] * shape[1] // grid.drugs
+        np.add.at(counts, (y, x), 1)
+    return np.asarray(counts / max(counts.sum(), 1))
+
+
 def origins(history: History, round: int) -> pd.DataFrame:
     """How many items each round deleted of those that each earlier round added, oldest first."""
     stays = history.stays()

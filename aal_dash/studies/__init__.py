@@ -1,0 +1,1 @@
+"""Several recipes by several seeds: their plan, their workers, and their comparison."""
