@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from aal_dash.core.errors import unwritable
 from aal_dash.core.files import replacing
 from aal_dash.core.protocols import Model, WarmLearner
 
@@ -20,8 +21,13 @@ class FolderCheckpoints:
 
     def put(self, round: int, model: Model) -> None:
         path = checkpoint(self.folder, round)
-        with replacing(path) as scratch:
-            self.learner.save(model, scratch)
+        for leftover in path.parent.glob(".*.pt"):  # of a worker that was killed while it saved
+            leftover.unlink()
+        try:
+            with replacing(path) as scratch:
+                self.learner.save(model, scratch)
+        except OSError as error:
+            raise unwritable(self.folder, error.strerror) from error
         self._thin(round, room=max(2, MAX_BYTES // path.stat().st_size))
 
     def _thin(self, newest: int, room: int) -> None:

@@ -109,8 +109,8 @@ def same_recipe(log: Log, asked: Recipe) -> None:
     differing = [field for field in wanted if field != "name" and wanted[field] != stored[1][field]]
     raise Error(
         f"The run in {log.folder} has the recipe {stored[1]['name']}, which differs from this one "
-        f"in {' and '.join(differing)}. Leave the recipe out to resume it, add --change (in "
-        "Python, call change) to go on with the new settings, or use a new folder."
+        f"in {' and '.join(differing)}. Leave the recipe out to resume it, change its fields "
+        "with --set KEY=VALUE --change (in Python, call change), or use a new folder."
     )
 
 

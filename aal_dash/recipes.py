@@ -153,7 +153,9 @@ def _edit(recipe: Recipe, key: str, value: Any) -> Recipe:
         if delete:
             delete = delete.resized(max(1, round(delete.n * add.n / recipe.add.n)))
         return recipe.but(add=add, delete=delete)
-    if key == "delete" and value == "none":
+    if key == "learner.name":  # another learner has other fields
+        key, value = "learner", {"name": value}
+    elif key == "delete" and value == "none":
         value = None
     elif key in ("add", "delete") and (isinstance(value, str) or callable(value)):
         present = getattr(recipe, key)

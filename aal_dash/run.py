@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -51,6 +52,8 @@ class Run:
         device: str | None = None,
     ) -> None:
         self.folder = Path(folder).expanduser().absolute()
+        if not isinstance(task, str | PathLike | Task | None):
+            raise Error("A task is a built-in task's name, or aal_dash.Arrays(x, y) for your own.")
         stored = read_header(self.folder) if Log.exists(self.folder) else None
         source, loaded = stored.source if stored else None, None
         if task is not None or subset is not None or not stored:
@@ -73,9 +76,9 @@ class Run:
             asked = folders.settled(recipes.edit(base, set or {}), log, device)
             if log.read().moves:
                 folders.same_recipe(log, asked)
-                runner.given.append(asked)
-            else:  # nothing is picked yet, so a recipe that could not start can still be mended
-                self._adopt(asked)
+            elif asked.but(name=self.recipe.name).dump() != self.recipe.dump():
+                self._adopt(asked)  # nothing is picked yet, so a faulty recipe can still be mended
+            runner.given.append(asked)
 
     def __repr__(self) -> str:
         history = self._log.read()
@@ -171,7 +174,10 @@ class Run:
         `change({"learner.batch": 32})`.
         """
         changed = recipes.edit(self.recipe, {**(set or {}), **fields})
-        self._adopt(folders.settled(changed, self._log, self._runner.device))
+        changed = folders.settled(changed, self._log, self._runner.device)
+        # By the objects, not by their stored names: two lambdas have the same name.
+        if changed.but(name=self.recipe.name) != self.recipe:
+            self._adopt(changed)
 
     def fork(
         self,
@@ -211,12 +217,11 @@ class Run:
             layouts.store(self.folder, embedded, f"the model's features at round {round}")
 
     def _adopt(self, recipe: Recipe) -> None:
+        recipe.check(self._runner.task.shape)
+        with locked(self.folder):
+            self._log.read()
+            self._log.append(Changed(recipe=recipe.dump()))
         self._runner.given.append(recipe)
-        if {**recipe.dump(), "name": None} != {**self.recipe.dump(), "name": None}:
-            recipe.check(self._runner.task.shape)
-            with locked(self.folder):
-                self._log.read()
-                self._log.append(Changed(recipe=recipe.dump()))
 
     def _goal(self, rounds: int | None, budget: int | None, until: Any) -> Goal:
         for column in until:

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property, partial
+from math import inf
+from time import perf_counter
 from typing import Any
 
 from aal_dash import tasks
@@ -28,7 +30,7 @@ class Runner:
         self.given: list[Recipe] = []  # the log only names a user's objects; these hold them
         self.watchers: list[Any] = []  # weak references to what is called after each round
         self._loop: tuple[Any, Loop] | None = None
-        self._estimated = False
+        self._stepped = False
 
     @cached_property
     def task(self) -> Task:
@@ -70,16 +72,23 @@ class Runner:
         goal = self.goal
         if self._stops(shift, goal):
             return
-        self._estimate(goal)
+        what = f"a run to {goal}"
+        estimated = self._estimate(goal, what)
         with closing(GoalBar(goal, self.log.history)) as bar:
             while not (self._stops(shift, goal) or shift.should_pause()):
+                began = perf_counter()
                 self._round()
                 bar.show(self.log.history)
+                if not estimated:  # a learner that cannot time itself is judged by one round
+                    self._warn(goal, what, perf_counter() - began, 0)
+                    estimated = True
 
     def step(self, shift: Shift) -> bool:
         if self._stops(shift, Goal(budget=self.goal.budget)):
             return False
-        self._estimate(Goal(rounds=len(self.log.history.rounds) + 1), once=True)
+        if not self._stepped:
+            self._estimate(Goal(rounds=len(self.log.history.rounds) + 1), "this round")
+            self._stepped = True
         self._round()
         return True
 
@@ -126,14 +135,17 @@ class Runner:
         self.log.append(self.loop.fit(self.log.history))
         self.notify()
 
-    def _estimate(self, goal: Goal, once: bool = False) -> None:
-        learner = self.loop.learner
-        if not isinstance(learner, SlowLearner) or (once and self._estimated):
-            return
-        self._estimated = True
-        sizes, (fixed, each) = planned_sizes(self.log.history, self.recipe, goal), learner.pace()
+    def _estimate(self, goal: Goal, what: str) -> bool:
+        """Whether the learner could time itself."""
+        if not isinstance(learner := self.loop.learner, SlowLearner):
+            return False
+        self._warn(goal, what, *learner.pace())
+        return True
+
+    def _warn(self, goal: Goal, what: str, fixed: float, each: float) -> None:
+        sizes = planned_sizes(self.log.history, self.recipe, goal)
         progress.warn_if_hours(
-            fixed * len(sizes) + each * sum(sizes),
-            f"On this device, {'this round' if once else f'a run to {goal}'}",
+            min(fixed * len(sizes) + each * sum(sizes), goal.until.get("seconds", inf)),
+            f"On this device, {what}",
             "A GPU, a pool subset (--subset) or the recipe auto is much quicker.",
         )

@@ -47,8 +47,8 @@ def warn_if_hours(seconds: float, what: str, advice: str) -> None:
     if seconds < HOURS_FROM:
         return
     hours = seconds / 3600
-    span = f"{hours / 24:,.0f} days" if hours > 72 else f"{hours:.2g} hours"
-    text = f"{what} will take up to about {span}. {advice}"
+    span = f"{hours / 24:,.0f} days" if hours > 72 else f"{hours:.1f} hours"
+    text = f"{what} may take about {span}. {advice}"
     if (notices := _notices.get()) is not None:
         notices.append(text)
     warnings.warn(text, stacklevel=2)

@@ -126,6 +126,7 @@ class Estimator(_OnFeatures):
         params = model.get_params(deep=False)
         if reference(type(model)).startswith(LOCAL) or not all(map(_plain, params.values())):
             return fields
+        params |= fields.get("params", {})
         return {**fields, "model": reference(type(model)), "params": params}
 
     @property
@@ -168,6 +169,8 @@ def as_settings(learner: Any) -> Any:
     fields = learner if isinstance(learner, dict) else {"model": learner}
     if "name" in fields or "model" not in fields:
         return fields
+    if isinstance(fields["model"], str):  # reading a recipe imports nothing, so it cannot tell
+        raise Error('a model given by import path needs name = "estimator" or name = "module"')
     if not (hasattr(fields["model"], "get_params") or callable(fields["model"])):
         raise Error("this is neither a learner's name, a scikit-learn estimator nor a torch module")
     return {"name": "estimator" if hasattr(fields["model"], "get_params") else "module", **fields}

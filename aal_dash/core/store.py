@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import fields
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from aal_dash.core.errors import Error
+from aal_dash.core.errors import Error, unwritable
 from aal_dash.core.events import EVENTS, Changed, Event, Fitted
 from aal_dash.core.files import replacing
 from aal_dash.core.history import History
@@ -61,14 +62,15 @@ def read_header(folder: Path) -> Header:
                 f"The run in {folder} has format {version}, and this aal_dash reads up to "
                 f"format {FORMAT}. Upgrade aal_dash to open it."
             )
-        return Header(**json.loads(db.execute("SELECT body FROM header").fetchone()[0]))
+        with _decoding(folder):
+            return Header(**json.loads(db.execute("SELECT body FROM header").fetchone()[0]))
 
 
 class Log:
     def __init__(self, folder: Place) -> None:
         self.folder = Path(folder).absolute()
         self.header = read_header(self.folder)
-        with _connect(self.folder) as db:
+        with _connect(self.folder) as db, _decoding(self.folder):
             (npz,) = db.execute("SELECT npz FROM arrays WHERE name = 'pool'").fetchone()
             self.pool = _unpack(npz)
         self._history: History | None = None
@@ -101,6 +103,7 @@ class Log:
         with _connect(self.folder) as db:
             query = "SELECT kind, body FROM events WHERE position >= ? ORDER BY position"
             rows = db.execute(query, [start]).fetchall()
+        with _decoding(self.folder):
             return [EVENTS[kind](**json.loads(body)) for kind, body in rows]
 
     def events_through(self, round: int) -> list[Event]:
@@ -117,8 +120,10 @@ class Log:
         """The history up to now, whichever process wrote it."""
         # Set aside while it changes: after an interrupt half-way, the next read starts afresh.
         history, self._history = self._history or History(self.pool, self.header.recipe), None
-        for event in self.events(history.position):
-            history.apply(event)
+        events = self.events(history.position)
+        with _decoding(self.folder):
+            for event in events:
+                history.apply(event)
         self._history = history
         return history
 
@@ -152,13 +157,17 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            raise Error(
-                f"Cannot write to {folder}: {error}. Everything stored so far is safe. "
-                "Free some space and resume the run."
-            ) from error
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # text that is not UTF-8 has none
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise unwritable(folder, error) from error
         raise Error(f"Cannot use {folder / FILE}: {error}.") from error
-    except (json.JSONDecodeError, zipfile.BadZipFile) as error:
+
+
+@contextmanager
+def _decoding(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
         raise Error(f"{folder / FILE} is damaged: {error}.") from error
 
 

@@ -6,7 +6,7 @@ from aal_dash.core import settings
 from aal_dash.core.protocols import Learner
 from aal_dash.core.task import Inputs, Task
 from aal_dash.learners import backbone
-from aal_dash.learners.device import choose_device
+from aal_dash.learners.device import choose_device, within_memory
 from aal_dash.learners.linear import LinearLearner
 from aal_dash.learners.network import NetworkLearner
 from aal_dash.learners.two_tower import TwoTowerLearner
@@ -14,6 +14,7 @@ from aal_dash.learners.two_tower import TwoTowerLearner
 __all__ = ["backbone", "build", "choose_device"]
 
 
+@within_memory("preparing the data", "Lower the pool's size with --subset, or use --device cpu")
 def build(learner: settings.Settings, task: Task, device: str | None) -> Learner:
     """The learner gets the task's inputs, and never the task."""
     where = choose_device(device)

@@ -13,7 +13,7 @@ from filelock import FileLock
 from torch import Tensor
 
 from aal_dash.core import progress
-from aal_dash.core.errors import Error
+from aal_dash.core.errors import Error, blaming
 from aal_dash.core.files import cache_folder, load_arrays, replacing
 from aal_dash.core.types import Array
 from aal_dash.learners.device import mixed_precision, within_memory
@@ -21,6 +21,9 @@ from aal_dash.learners.device import mixed_precision, within_memory
 # A hub name or a folder, and after @ the size in pixels where it is not the model's own.
 SMALL, LARGE = "timm/resnet18.a1_in1k@96", "facebook/dinov2-small@224"
 _SHARD = 2048  # images to a cache file, so that an interrupted pass goes on where it was
+_COMPUTING = within_memory(
+    "computing features", "Choose a smaller learner.backbone, or a lower size after its @"
+)
 
 
 def default_backbone(device: torch.device) -> str:
@@ -50,7 +53,8 @@ class _Encoder:
         self.batch = 256 if device.type == "cuda" else 32
         progress.report(f"Loading {backbone}")
         self.network = _load(backbone, device)
-        self._encode(0, 2)  # the first call is slow, and would spoil the estimate
+        with blaming(f"The backbone {backbone}"):
+            self._encode(0, 2)  # also, the first call is slow and would spoil the estimate
         began, done = perf_counter(), len(self._encode(0, self.batch))
         progress.warn_if_hours(
             (perf_counter() - began) / done * (len(images) - start),
@@ -66,7 +70,7 @@ class _Encoder:
         progress.report("Computing features", stop, len(self.images))
         return np.concatenate(parts)
 
-    @within_memory("computing features", "Choose a smaller learner.backbone, or a size after its @")
+    @_COMPUTING
     @torch.inference_mode()
     def _encode(self, start: int, stop: int) -> Array:
         images = torch.tensor(self.images[start:stop], device=self.device)
@@ -74,9 +78,11 @@ class _Encoder:
             return np.asarray(self.network(images).half().cpu().numpy())
 
 
+@_COMPUTING
 def _load(backbone: str, device: torch.device) -> Callable[[Tensor], Tensor]:
     """Through transformers, which also reads timm's models. It runs no code from the hub."""
     import transformers
+    from safetensors import SafetensorError
 
     name, size = _parse(backbone)
     transformers.logging.set_verbosity_error()
@@ -85,7 +91,7 @@ def _load(backbone: str, device: torch.device) -> Callable[[Tensor], Tensor]:
             name, output_loading_info=True, trust_remote_code=False, dtype=torch.float32
         )
         processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise Error(
             f"Cannot load the backbone {name}: {str(error).strip().splitlines()[0]} It must be an "
             "image model on huggingface.co or in a folder. With no network, download it on another "
@@ -106,13 +112,12 @@ def _load(backbone: str, device: torch.device) -> Callable[[Tensor], Tensor]:
     def network(images: Tensor) -> Tensor:
         x = torch.nn.functional.interpolate(images.float(), shape, mode="bicubic", antialias=True)
         x = (x.clamp(0, 255) * scale + offset).contiguous(memory_format=torch.channels_last)
-        try:
-            output: Any = model(pixel_values=x)
-        except (ValueError, AssertionError) as error:
-            raise Error(f"The backbone {backbone} refuses these images: {error}") from error
-        vector = output.get("pooler_output") if pooled else None
-        result: Tensor = output.last_hidden_state[:, 0] if vector is None else vector.flatten(1)
-        return result
+        output: Any = model(pixel_values=x)
+        vector: Tensor | None = output.get("pooler_output") if pooled else None
+        if vector is not None:
+            return vector.flatten(1)
+        last: Tensor = output.last_hidden_state  # a map of features, or tokens with the class first
+        return last.mean((2, 3)) if last.ndim == 4 else last[:, 0]
 
     return network
 

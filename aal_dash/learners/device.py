@@ -60,7 +60,6 @@ def within_memory(doing: str, advice: str) -> Iterator[None]:
         ) from error
 
 
-@within_memory("loading the data", "Lower the pool's size with --subset, or use --device cpu")
 def resident(x: Array, device: torch.device) -> Tensor:
     """On the CPU it shares the array's memory, so it is never written to."""
     return torch.as_tensor(np.require(x, requirements=["C", "W"]), device=device)

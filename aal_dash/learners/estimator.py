@@ -9,7 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
 from aal_dash.core import progress, usercode
-from aal_dash.core.errors import Error
+from aal_dash.core.errors import Error, blaming
 from aal_dash.core.settings import Estimator
 from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
@@ -21,9 +21,16 @@ _CHUNK = 16_384
 class EstimatorLearner:
     def __init__(self, settings: Estimator, inputs: Inputs) -> None:
         model = usercode.load(settings.model)
-        self.template = model(**settings.params) if isinstance(model, type) else model
         self.members, self.inputs = settings.members, inputs
-        if is_classifier(self.template) != bool(inputs.classes):
+        self.name = f"The estimator {usercode.short_name(settings.model)}"
+        with blaming(self.name):
+            self.template = (
+                model(**settings.params)
+                if callable(model)
+                else clone(model).set_params(**settings.params)
+            )
+            classifies = is_classifier(self.template)
+        if classifies != bool(inputs.classes):
             raise Error(
                 f"This task has {'classes' if inputs.classes else 'values'}, so it needs a "
                 f"{'classifier' if inputs.classes else 'regressor'}, not {self.template}."
@@ -45,7 +52,9 @@ class EstimatorLearner:
                 if name.endswith("random_state") and value is None
             ]
             member.set_params(**{name: draw_seed(rng) for name in dice})
-            fitted.append(member.fit(x[sample], y[sample]))
+            with blaming(self.name):
+                member.fit(x[sample], y[sample])
+            fitted.append(member)
         return Bag(self, fitted)
 
 
@@ -58,7 +67,8 @@ class Bag:
         chunks = []
         for start in progress.track(range(0, len(rows), _CHUNK), "Scoring"):
             x = self.learner.x(rows[start : start + _CHUNK])
-            chunks.append(np.stack([self._say(member, x) for member in self.members], axis=1))
+            with blaming(self.learner.name):
+                chunks.append(np.stack([self._say(member, x) for member in self.members], axis=1))
         return np.concatenate(chunks)
 
     def embed(self, rows: Rows) -> Array:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from aal_dash.core import progress, usercode
-from aal_dash.core.errors import Error
+from aal_dash.core.errors import Error, blaming
 from aal_dash.core.settings import Dense, Module
 from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
@@ -40,7 +40,8 @@ class NetworkLearner:
         if dense and not inputs.images:
             self.x = standardise(self.x, inputs.pool_size)
         if not dense:
-            self._check_outputs()
+            with seeded(0, device):
+                self._network()  # a module that cannot work is refused before any label is bought
 
     def batch(self, rows: Tensor) -> Tensor:
         x = self.x.index_select(0, rows)
@@ -58,7 +59,7 @@ class NetworkLearner:
 
     def _network(self) -> nn.Module:
         if isinstance(self.settings, Module):
-            return _fresh(usercode.load(self.settings.model), self.settings.reset)
+            return self._own(self.settings)
         sizes = [self.x[0].numel(), *self.settings.hidden]
         network = nn.Sequential(nn.Flatten())
         for size, following in pairwise(sizes):
@@ -67,21 +68,24 @@ class NetworkLearner:
                 network.append(nn.Dropout(self.settings.dropout))
         return network.append(nn.Linear(sizes[-1], self.classes or 1))
 
-    def _check_outputs(self) -> None:
-        """Try the user's module before any label is bought."""
+    def _own(self, settings: Module) -> nn.Module:
+        """The user's module, tried on two items, which also gives lazy layers their sizes."""
         x = self.batch(torch.zeros(2, dtype=torch.int64, device=self.device))
         given = f"Given a batch of shape {tuple(x.shape)}, the module"
-        with seeded(0, self.device), torch.no_grad():
-            network = self._network().to(self.device).eval()
-            try:
-                shape = tuple(network(x).shape)
-            except RuntimeError as error:
-                raise Error(f"{given} failed: {error}") from error
+        with blaming(f"Making the module {usercode.short_name(settings.model)}"):
+            network = _fresh(usercode.load(settings.model), settings.reset).to(self.device)
+        with blaming(given), torch.no_grad():
+            shape = tuple(network.eval()(x).shape)
         if shape != (2, self.classes or 1) and (self.classes or shape != (2,)):
             wanted = f"{self.classes} logits" if self.classes else "one value"
             raise Error(f"{given} returned shape {shape}. It must return {wanted} an item.")
-        if self.settings.samples > 1 and not _dropouts(network):
+        if settings.samples > 1 and not _dropouts(network):
             raise Error("learner.samples is above 1, but the module has no dropout layer.")
+        if not any(weight.requires_grad for weight in network.parameters()):
+            raise Error("The module has no weight to train.")
+        for weight in network.parameters():  # fused Adam reads weights and gradients as flat memory
+            weight.data = weight.data.contiguous()
+        return network
 
     def _train(self, rows: Tensor, y: Tensor, rng: np.random.Generator) -> nn.Module:
         s = self.settings

@@ -5,6 +5,7 @@ device once an epoch, for the validation accuracy, and never within one.
 """
 
 import copy
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -23,7 +24,7 @@ from aal_dash.core.types import Array, Rows
 from aal_dash.learners import device as devices
 from aal_dash.learners.device import batches, in_chunks, mixed_precision, resident, seeded
 
-_TRAINING = devices.within_memory("training", "Lower learner.batch")
+_TRAINING = devices.within_memory("training", "Lower learner.batch or learner.width")
 
 
 def resnet18(channels: int, classes: int, width: int, variant: str) -> nn.Sequential:
@@ -51,6 +52,9 @@ class ResNetLearner:
     def __init__(self, settings: ResNet, inputs: Inputs, device: torch.device) -> None:
         self.settings, self.inputs, self.device = settings, inputs, device
         self.images = resident(inputs.x, device)
+        # The same tenth in every round. Were it drawn anew, the last round's weights would have
+        # been trained on it, no epoch could beat them, and every round would be rolled back.
+        self.set_aside = np.random.RandomState(0).permutation(inputs.pool_size) % 10 == 0
         sample = inputs.x[: inputs.pool_size : max(1, inputs.pool_size // 5000)]
         self.mean, self.spread = (
             torch.tensor(moment[:, None, None], dtype=torch.float32, device=device)
@@ -60,9 +64,11 @@ class ResNetLearner:
     def normalised(self, images: Tensor) -> Tensor:
         return ((images - self.mean) / self.spread).contiguous(memory_format=torch.channels_last)
 
+    @_TRAINING
     def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Trained":
         return self._train(self._network(draw_seed(rng)), None, rows, labels, rng)
 
+    @_TRAINING
     def refit(self, model: Model, rows: Rows, labels: Array, rng: np.random.Generator) -> "Trained":
         assert isinstance(model, Trained)
         if not self.settings.warm:
@@ -71,14 +77,16 @@ class ResNetLearner:
 
     def save(self, model: Model, path: Path) -> None:
         assert isinstance(model, Trained)
-        with path.open("wb") as file:  # so that a full disk is an OSError
-            torch.save(model.network.state_dict(), file)
+        buffer = io.BytesIO()  # torch would turn a full disk into an error about its own state
+        torch.save(model.network.state_dict(), buffer)
+        path.write_bytes(buffer.getbuffer())
 
     def load(self, path: Path) -> "Trained":
         network = self._network(0)
         network.load_state_dict(torch.load(path, self.device, weights_only=True))
         return Trained(self, network)
 
+    @_TRAINING
     def pace(self) -> tuple[float, float]:
         s, network = self.settings, self._network(0)
         rows = np.arange(min(s.batch, self.inputs.pool_size))
@@ -111,14 +119,10 @@ class ResNetLearner:
         if self.inputs.validation:
             held_rows, held_labels = self.inputs.validation
         else:
-            held, kept = np.split(rng.permutation(len(rows)), [len(rows) // 10])
-            held = held if len(held) else kept
-            held_rows, held_labels, rows, labels = (
-                rows[held],
-                labels[held],
-                rows[kept],
-                labels[kept],
-            )
+            held = self.set_aside[rows]
+            held, kept = (held, ~held) if 0 < held.sum() < len(rows) else (slice(None),) * 2
+            held_rows, held_labels = rows[held], labels[held]
+            rows, labels = rows[kept], labels[kept]
 
         def accuracy() -> float:
             return float(np.mean(now.predict(held_rows)[:, 0].argmax(axis=1) == held_labels))
@@ -156,9 +160,14 @@ class _Trainer:
             weight_decay=s.weight_decay,
             fused=device.type == "cuda",  # which also lets the scaler skip a step without a wait
         )
-        self.scaler = torch.GradScaler(enabled=devices.half_type(device) == torch.float16)
+        # Fused SGD would leave these unset if the scaler skipped the first step.
+        for weight in network.parameters() if s.momentum else []:
+            self.optimiser.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+        # The usual first scale overflows, and a short round would lose most of its steps to that.
+        self.scaler = torch.GradScaler(
+            init_scale=1024, enabled=devices.half_type(device) == torch.float16
+        )
 
-    @_TRAINING
     def epoch(self, rng: np.random.Generator, stage: str = "Timing this device") -> None:
         learner, count = self.learner, len(self.rows)
         order = torch.as_tensor(rng.permutation(count), device=learner.device)

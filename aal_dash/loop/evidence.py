@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aal_dash.core import usercode
-from aal_dash.core.errors import Error, unknown
+from aal_dash.core.errors import Error, blaming, unknown
 from aal_dash.core.protocols import Model
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Kind, Rows
@@ -147,7 +147,8 @@ def describe(score: Any) -> Score:
 def evaluate(score: Any, evidence: Evidence) -> Array:
     """One float a candidate, NaN wherever the score is not a finite number."""
     name = usercode.short_name(score)
-    values = np.asarray(describe(score).compute(evidence), dtype=float)
+    with blaming(f"The score {name}"):
+        values = np.asarray(describe(score).compute(evidence), dtype=float)
     if values.shape != (len(evidence),):
         raise Error(
             f"The score {name} gave an array of shape {values.shape} for {len(evidence)} "

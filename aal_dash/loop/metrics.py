@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aal_dash.core import usercode
+from aal_dash.core.errors import blaming
 from aal_dash.core.task import Task
 from aal_dash.core.types import Array
 from aal_dash.loop.evidence import Fit
@@ -31,5 +32,7 @@ def measure(
             values = [np.sqrt(np.mean((predicted - truth) ** 2))]
     metrics = dict(zip(pool.metrics, values, strict=True))
     truth = truth.astype(int if pool.classes else float)
-    metrics |= {name: usercode.load(metric)(truth, predicted) for name, metric in own.items()}
+    for name, metric in own.items():
+        with blaming(f"The metric {name}"):
+            metrics[name] = float(usercode.load(metric)(truth, predicted))
     return {name: float(value) if np.isfinite(value) else None for name, value in metrics.items()}

@@ -9,7 +9,7 @@ import numpy as np
 
 from aal_dash.core import progress
 from aal_dash.core.errors import Error, unknown
-from aal_dash.core.files import replacing
+from aal_dash.core.files import load_arrays, replacing
 from aal_dash.core.store import Log
 from aal_dash.core.task import Shape, Task
 from aal_dash.tasks import cifar, images, pairs
@@ -85,14 +85,13 @@ def keep_copy(task: Task, folder: Path) -> None:
 def task_of(log: Log) -> Task:
     if log.header.source is not None:
         return check_same(load_task(**log.header.source), log)
-    if not (log.folder / COPY).is_file():
-        raise Error(f"{log.folder / COPY} is missing. Pass the task to Run again.")
-    with np.load(log.folder / COPY) as copy:
-        return check_same(Task(log.pool, copy["x"], copy["test"], copy["validation"]), log)
+    if (copy := load_arrays(log.folder / COPY)) is None:
+        raise Error(f"{log.folder / COPY} is missing or damaged. Pass the task to Run again.")
+    return check_same(Task(log.pool, copy["x"], copy["test"], copy["validation"]), log)
 
 
 def check_same(task: Task, log: Log) -> Task:
-    if task.fingerprint != log.header.fingerprint:
+    if (task.fingerprint, task.pool.top_k) != (log.header.fingerprint, log.pool.top_k):
         raise Error(
             f"The run in {log.folder} was made on other data: {log.pool.title} as it was then "
             f"differs from this {task.pool.title}. Use the same data, or a new folder."

@@ -40,6 +40,8 @@ def Arrays(  # noqa: N802  (named as the kind of task that it makes)
             raise Error(f"A search needs values, no test set, and top between 1 and {size}.")
         kind, pool, held = "values", np.arange(size), np.arange(0)
     elif test is not None:
+        if not isinstance(test, tuple | list) or len(test) != 2:
+            raise Error("test is a pair (x, y) of the test set's inputs and labels.")
         test_inputs, test_labels = _checked(*test, "test ")
         if test_inputs.shape[1:] != inputs.shape[1:] or test_inputs.dtype != inputs.dtype:
             raise Error(
@@ -91,7 +93,8 @@ def _checked(x: ArrayLike, y: ArrayLike, part: str) -> tuple[Array, Array]:
         raise Error(f"{part}x has {len(inputs)} items, but {part}y has shape {labels.shape}.")
     if len(bad := np.flatnonzero(~np.isfinite(inputs).reshape(len(inputs), -1).all(axis=1))):
         raise Error(f"{part}x has a missing or infinite number in row {bad[0]}.")
-    if len(bad := np.flatnonzero(pd.isna(labels))):
+    # Not by `labels`: in a list of texts, NumPy has made the text "nan" of a missing one.
+    if len(bad := np.flatnonzero(pd.isna(np.asarray(y, object)))):
         raise Error(f"{part}y has no label in row {bad[0]}; a simulation needs them all.")
     return inputs, np.asarray(labels.tolist()) if labels.dtype == object else labels
 
