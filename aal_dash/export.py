@@ -153,8 +153,11 @@ class _Shown:
                 note = f"{title}, {name}: the picks of {len(each)} of {len(runs)} seeds"
                 yield f"trajectories-{slug}", DOUBLE, partial(grids.trajectories, grid, each, note)
         every = {name: [self.at(run) for run in runs] for name, runs in self.recipes.items()}
-        yield "density", _usual(every), partial(grids.density, grid, every)
-        greedy = {n: runs for n, runs in every.items() if frames.density(runs, grid, True).any()}
+        if any(round for runs in every.values() for _, round in runs):  # a start is no pick
+            yield "density", _usual(every), partial(grids.density, grid, every)
+        greedy = {
+            n: runs for n, runs in every.items() if frames.density(runs, grid.places, True).any()
+        }
         if greedy:
             one = {f"{n}, seed {self.first[n].seed}": runs[0] for n, runs in greedy.items()}
             note = f"{title}: the greedy picks alone" + f" of {next(iter(one))}" * (len(one) == 1)

@@ -72,19 +72,34 @@ def _announce(folder: Path) -> None:
     write_status(folder, Status(state="starting", message="Starting a worker"))
 
 
-def spawn(module: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """Run a module of this very package. A worker is beyond the reach of Ctrl-C and hang-ups."""
-    code = (
-        f"import sys, runpy; sys.path.append({str(Path(__file__).parents[1])!r}); "
-        f"runpy.run_module({module!r}, run_name='__main__')"
+def command(*arguments: str) -> str:
+    """Run `aal-dash` to its end. Returns its error, or "" if it had none."""
+    line = [*_python("aal_dash"), *arguments]
+    done = subprocess.run(line, capture_output=True, text=True, errors="replace")
+    last = done.stderr.strip().splitlines()[-1:]
+    return (
+        "".join(last or [f"It ended with exit code {done.returncode}."]) if done.returncode else ""
     )
+
+
+def spawn(module: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """A worker is beyond the reach of Ctrl-C and hang-ups."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", code, *arguments],
+        [*_python(module), *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=module != "aal_dash.layouts",
     )
+
+
+def _python(module: str) -> list[str]:
+    """The command that runs a module of this very package, installed or not."""
+    code = (
+        f"import sys, runpy; sys.path.append({str(Path(__file__).parents[1])!r}); "
+        f"runpy.run_module({module!r}, run_name='__main__')"
+    )
+    return [sys.executable, "-P", "-c", code]
 
 
 def _attend(worker: subprocess.Popen[bytes], folder: Path, job: bytes) -> None:

@@ -1,10 +1,8 @@
 """A study: several recipes by several seeds, kept in a folder."""
 
-import os
 import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import as_completed
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,28 +10,20 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from aal_dash import recipes as named
-from aal_dash import tasks
 from aal_dash.bars import stage_bars
-from aal_dash.core import progress, usercode
 from aal_dash.core.errors import Error, unknown
-from aal_dash.core.files import replacing
 from aal_dash.core.goal import Goal
-from aal_dash.core.store import Log, read_header
+from aal_dash.core.store import Log
 from aal_dash.core.task import Task
 from aal_dash.core.types import Place
 from aal_dash.launch import launch_study
 from aal_dash.loop.metrics import Metric
-from aal_dash.loop.recipe import Recipe
 from aal_dash.run import Run
 from aal_dash.status import PAUSE, Status, locked, read_status, request_pause, working
-from aal_dash.studies import executors, worker
+from aal_dash.studies import creation, executors, worker
 from aal_dash.studies.comparison import Comparison, compare
-from aal_dash.studies.plan import MAX_RUNS, Plan
+from aal_dash.studies.plan import RANDOM, Plan
 from aal_dash.studies.results import all_rounds, gather
-
-RANDOM = "random"  # in a study: its first recipe, adding at random and deleting nothing
-Recipes = Mapping[str, Recipe | Place] | Iterable[Recipe | Place] | Recipe | Place
 
 
 class Study:
@@ -48,7 +38,7 @@ class Study:
         self,
         folder: Place,
         task: str | Task | None = None,
-        recipes: Recipes | None = None,
+        recipes: creation.Recipes | None = None,
         seeds: int | Iterable[int] | None = None,
         *,
         set: Mapping[str, Any] | None = None,
@@ -69,15 +59,18 @@ class Study:
         plan = Plan.load(self.folder)
         if recipes is None:
             recipes = [] if plan.recipes else ["auto", RANDOM]
-        given = _by_name(recipes)
+        given = creation.by_name(recipes)
         if set and not given:
             raise Error("Name the recipes that the settings are for.")
-        grown = plan.grown(list(given), _seeds(seeds, plan))
+        grown = plan.grown(list(given), creation.seed_list(seeds, plan))
         if not grown.recipes:
             raise Error("A study needs at least one recipe.")
         if given or task or subset or metrics or grown != plan:
             with stage_bars():
-                self._create(grown, given, task, set or {}, subset, metrics)
+                options: dict[str, Any] = {"metrics": metrics, "device": device}
+                self._own = creation.create(
+                    self.folder, grown, given, set or {}, task, subset, **options
+                )
 
     def __repr__(self) -> str:
         plan = Plan.load(self.folder)
@@ -146,62 +139,6 @@ class Study:
         if status.state == "failed":
             raise Error(status.message)
 
-    def _create(
-        self,
-        plan: Plan,
-        given: dict[str, Any],
-        task: str | Task | None,
-        set: Mapping[str, Any],
-        subset: int | None,
-        metrics: Mapping[str, Any] | None,
-    ) -> None:
-        """Check everything first, so that a mistake leaves the study as it was."""
-        runs = plan.runs(self.folder)
-        made = {name: folder for (name, _), folder in reversed(runs.items()) if Log.exists(folder)}
-        first = next(iter(made.values()), None)
-        header = read_header(first) if first else None
-        if task is None and subset is None and first:
-            loaded = tasks.task_of(Log(first))
-        else:
-            source = header.source if header else None
-            loaded = tasks.as_task(task or (source or {}).get("name", "digits"), subset, source)
-        metrics = header.metrics if header and metrics is None else metrics
-        options: dict[str, Any] = {"metrics": metrics, "device": self._device}
-        if first:
-            Run(first, loaded, **options)  # the same data and metrics, or an error
-
-        chosen: dict[str, Recipe] = {}
-        for name in plan.recipes:
-            recipe = given.get(name)
-            random = isinstance(recipe, str) and recipe == RANDOM
-            if name in made:  # later seeds get what the first got, whatever a name means today
-                asked = {} if recipe is None or random else {"recipe": recipe, "set": set}
-                chosen[name] = Run(made[name], loaded, **asked, **options).recipe
-                continue
-            if recipe is None:
-                raise Error(f"{self.folder / name} has no runs. Give the recipe {name} again.")
-            if random and chosen:
-                chosen[name] = next(iter(chosen.values()))
-            else:
-                base = named.resolve("auto" if random else recipe, loaded.shape)
-                chosen[name] = named.edit(base, set)
-            if random:
-                swapped = {"add": RANDOM, "delete": None, "name": RANDOM}
-                chosen[name] = named.edit(chosen[name], swapped)
-            chosen[name].check(loaded.shape)
-
-        own = [name for name, recipe in chosen.items() if _local(recipe, metrics)]
-        for (name, seed), folder in progress.track(list(runs.items()), "Creating runs"):
-            new = not Log.exists(folder)
-            if new or name in own or name in given:
-                run = Run(folder, loaded, chosen[name], seed, **options)
-                self._own |= {folder: run} if name in own else {}
-            if new and first and loaded.source is None:  # one copy of the arrays serves all runs
-                with suppress(OSError), replacing(folder / tasks.COPY) as scratch:
-                    os.link(first / tasks.COPY, scratch)
-            first = first or folder
-        Plan.load(self.folder).grown(plan.recipes, plan.seeds).save(self.folder)
-
     def _aim(self, rounds: int | None, budget: int | None, until: dict[str, float]) -> Plan:
         """Store the goal, so that a resumed study and any later runs have it too."""
         plan, goal = Plan.load(self.folder), Goal(rounds=rounds, budget=budget, until=until)
@@ -242,32 +179,3 @@ class Study:
                 f"The recipe {next(iter(self._own)).parent.name} uses code that exists only in "
                 "this process. Move it into a module, or call advance() with no scheduler."
             )
-
-
-def _by_name(recipes: Recipes) -> dict[str, Any]:
-    if isinstance(recipes, Mapping):
-        return {str(name): recipe for name, recipe in recipes.items()}
-    listed = [recipes] if isinstance(recipes, Recipe | str | os.PathLike) else list(recipes)
-    names = [each.name if isinstance(each, Recipe) else Path(each).stem for each in listed]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise Error(f"Two recipes have the name {twice[0]!r}. Give each a name of its own.")
-    return dict(zip(names, listed, strict=True))
-
-
-def _seeds(seeds: int | Iterable[int] | None, plan: Plan) -> list[int]:
-    """A count is a total, and goes on from the seeds that the study has."""
-    if seeds is None:
-        return plan.seeds or list(range(10))
-    if not isinstance(seeds, Iterable):
-        first = max(plan.seeds, default=-1) + 1
-        chosen = [*plan.seeds, *range(first, first + min(seeds, MAX_RUNS + 1))][: max(seeds, 0)]
-    else:
-        chosen = [int(seed) for seed in islice(seeds, MAX_RUNS + 1)]
-    if not chosen:
-        raise Error("A study needs at least one seed.")
-    return chosen
-
-
-def _local(recipe: Recipe, metrics: Mapping[str, Any] | None) -> bool:
-    code = [*recipe.scores(), getattr(recipe.learner, "model", ""), *(metrics or {}).values()]
-    return any(usercode.reference(part).startswith(usercode.LOCAL) for part in code)

@@ -60,6 +60,8 @@ class Comparison:
             raise unknown("cost", x, [axis for axis in AXES if axis in results.table])
         if not 0.5 <= level < 1:
             raise Error(f"The level is a confidence such as 0.95, not {level}.")
+        if not np.isfinite([target or 0, *(budgets if budgets is not None else [])]).all():
+            raise Error("A target or a budget must be a finite number.")
         self.x, self.level, self._results = x, level, results
         self._sign = -1 if (metric in LOWER_IS_BETTER if minimize is None else minimize) else 1
         self._runs, self._unfinished = self._curves(results.table), self._curves(results.unfinished)
@@ -68,7 +70,7 @@ class Comparison:
         if baseline is not None and baseline not in self._runs:
             raise unknown("baseline", baseline, self._runs)
         named = [name for name in (baseline, results.baseline) if name in self._runs]
-        self.baseline: str = next(iter(named), None) or list(self._runs)[-1]
+        self.baseline: str = next(iter(named), None) or next(iter(self._runs))
         self._bands = {name: statistics.band(self._of(name)) for name in self._runs}
         self._span = statistics.span(self._of(*self._runs))
         target = results.targets.get(metric) if target is None else target

@@ -37,7 +37,7 @@ def seeds(comparison: Comparison, width: float) -> Picture:
     figure, axes = sheet(width, note, len(runs), across=across, aspect=0.6, extra=0.4, **shared)
     for panel, (name, curves) in zip(axes, runs.items(), strict=True):
         for curve in curves.values():
-            panel.plot(curve.x, curve.y, color=colour(results, name), lw=0.5, alpha=0.7)
+            panel.plot(curve.x, curve.y, color=results.colour(name), lw=0.5, alpha=0.7)
         panel.grid(axis="y")
         counted(panel.xaxis, 5 if width / across > 3 else 3, comparison.x != "seconds")
     name_panels(axes, list(runs))
@@ -131,13 +131,13 @@ def bars(results: Results, width: float) -> Picture:
     figure.supylabel("Share of the training set" if len(recipes) > 1 else "Share")
     if len(names) <= 20:
         looks = [{"marker": "s", "color": colour} for colour in colours]
-        title = results.pool.quantity if results.pool and ordered else ""
+        title = (
+            results.pool.quantity[:1].upper() + results.pool.quantity[1:]
+            if results.pool and ordered
+            else ""
+        )
         key(figure, list(zip(names, looks, strict=True)), title)
     return Picture(figure, data.round(5))
-
-
-def colour(results: Results, recipe: str) -> str:
-    return palette.SERIES[results.recipes.index(recipe) % len(palette.SERIES)]
 
 
 def _bands(
@@ -147,7 +147,7 @@ def _bands(
     entries, parts = [], {}
     for i, (name, curves) in enumerate(runs.items()):
         x, mean, sd = statistics.band(list(curves.values()))
-        look = {"color": colour(results, name), "ls": _DASHES[i % 4] if len(x) < 80 else "-"}
+        look = {"color": results.colour(name), "ls": _DASHES[i % 4] if len(x) < 80 else "-"}
         axes.fill_between(x, mean - sd, mean + sd, color=look["color"], alpha=0.15, lw=0)
         axes.plot(x, mean, lw=1.2 if len(x) < 80 else 0.8, marker="o" * (len(x) == 1), **look)
         if len(x) >= 80:  # dashes would be lost in so many wiggles
@@ -162,5 +162,5 @@ def _bands(
 
 
 def _note(results: Results) -> str:
-    several = results.runs().ngroups > results.table["recipe"].nunique()
+    several = len(results.runs()) > results.table["recipe"].nunique()
     return results.title + ": mean ± one standard deviation over seeds" * several

@@ -15,6 +15,7 @@ from aal_dash.core.record import Record
 FORMAT = 1
 FILE = "study.json"
 MAX_RUNS = 10_000
+RANDOM = "random"  # in a study: its first recipe, adding at random and deleting nothing
 
 
 class Plan(Record):

@@ -19,7 +19,7 @@ from aal_dash.core.store import Log, read_header
 from aal_dash.core.task import Pool
 from aal_dash.status import STATUS, Status, read_status
 from aal_dash.studies.plan import FILE, Plan
-from aal_dash.viz import frames, tables
+from aal_dash.viz import frames, palette, tables
 
 KEYS = ["recipe", "seed", "round", "bought", "train"]
 COUNT = "n:"  # a column with this prefix counts one class or value bin in the training set
@@ -82,6 +82,7 @@ class Member:
 @dataclass(frozen=True, eq=False)
 class Results:
     title: str
+    recipes: list[str]
     table: pd.DataFrame  # KEYS, the metrics, seconds, and the counts
     unfinished: pd.DataFrame  # the same, of runs that are drawn but not counted
     pool: Pool | None = None
@@ -108,7 +109,10 @@ class Results:
         targets = {column: at for goal in goals for column, at in goal.get("until", {}).items()}
         pool = first.log.pool
         waiting, baseline = sum(not member.settled for member in members), next(random, None)
-        return cls(pool.title, table[inside], table[~inside], pool, baseline, targets, waiting)
+        names = list(dict.fromkeys(member.recipe for member in members))
+        return cls(
+            pool.title, names, table[inside], table[~inside], pool, baseline, targets, waiting
+        )
 
     @classmethod
     def read(cls, path: Path, round: int | None = None) -> "Results":
@@ -134,16 +138,16 @@ class Results:
             raise Error(f"Cannot use {path}: {row} a blank, a word or a repeated round.")
         table = pd.concat([table["recipe"], numbers], axis=1).sort_values("round", kind="stable")
         table = table if round is None else table[table["round"] <= round]
-        random = (name for name in table["recipe"].unique() if "random" in name.lower())
-        return cls(path.name.partition(".")[0], table, table[:0], None, next(random, None))
+        names = list(table["recipe"].unique())
+        random = (name for name in names if "random" in name.lower())
+        return cls(path.name.partition(".")[0], names, table, table[:0], None, next(random, None))
 
     def runs(self) -> Any:
         """((recipe, seed), its rounds) for each run that counts."""
         return self.table.groupby(["recipe", "seed"], sort=False)
 
-    @cached_property
-    def recipes(self) -> list[str]:
-        return list(pd.concat([self.table["recipe"], self.unfinished["recipe"]]).unique())
+    def colour(self, recipe: str) -> str:
+        return palette.SERIES[self.recipes.index(recipe) % len(palette.SERIES)]
 
     @property
     def metrics(self) -> list[str]:
@@ -188,7 +192,11 @@ def gather(runs: Any) -> list[Member]:
         if not members:
             raise Error(f"There is no run in {place}.")
         found |= {each.folder: each for each in sorted(members, key=_order)}
-    return distinct(list(found.values()))
+    return _distinct(list(found.values()))
+
+
+def arranged(members: list[Member]) -> list[Member]:
+    return _distinct(sorted(members, key=_order))
 
 
 def member(folder: Path) -> Member:
@@ -199,7 +207,7 @@ def member(folder: Path) -> Member:
     return Member(header.recipe["name"], header.seed, folder, header.fingerprint)
 
 
-def distinct(members: list[Member]) -> list[Member]:
+def _distinct(members: list[Member]) -> list[Member]:
     """Runs are averaged only if they have one recipe and different seeds. Others are told apart."""
     kinds: dict[tuple[str, str], set[str]] = {}
     for each in members:

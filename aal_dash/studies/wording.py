@@ -181,8 +181,9 @@ def _amount(value: float) -> str:
 
 
 def _cost(row: dict[Any, Any]) -> str:
-    spread = row["to_target_sd"]
-    return _amount(row["to_target"]) + ("" if np.isnan(spread) else f" ± {_amount(spread)}")
+    mean, sd = row["to_target"], row["to_target_sd"]
+    spread = f"{sd:,.0f}" if mean >= 100 else _amount(sd)
+    return _amount(mean) + ("" if np.isnan(sd) else f" ± {spread}")
 
 
 def _spread(row: dict[Any, Any], key: str, digits: int = 3) -> str:

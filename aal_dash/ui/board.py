@@ -12,6 +12,7 @@ from aal_dash.loop.recipe import Recipe
 from aal_dash.status import read_status
 from aal_dash.ui import parts
 from aal_dash.ui.controls import Steering, Timeline
+from aal_dash.ui.export_button import ExportButton
 from aal_dash.ui.views import Views
 
 POLL_MS = 400
@@ -29,12 +30,20 @@ class Board:
         self._title = parts.html(self._heading(""), align="center", styles={"min-width": "0"})
         self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 0"})
         self._body = pn.Column(self._waiting, sizing_mode="stretch_width")
+        self._export = ExportButton(
+            folder.name, lambda: [f"--round={self._timeline.round}", str(folder)]
+        )
+        buttons = *self._steering.buttons, *self._export.controls
         self.header = pn.Row(
-            self._title, self._steering.state, *self._steering.buttons, sizing_mode="stretch_width"
+            self._title, self._steering.state, *buttons, sizing_mode="stretch_width"
         )
         self.header.min_height = 52
         self.panel = pn.Column(
-            self.header, self._steering.alerts, self._body, sizing_mode="stretch_width"
+            self.header,
+            self._steering.alerts,
+            self._export.alerts,
+            self._body,
+            sizing_mode="stretch_width",
         )
         self.refresh()
 
@@ -54,6 +63,7 @@ class Board:
             if history:
                 self._describe(history)
             if history and history.rounds:
+                self._export.button.disabled = False
                 self._timeline.extend(len(history.rounds) - 1)
                 self._draw()
             else:

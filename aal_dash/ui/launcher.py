@@ -20,20 +20,20 @@ from aal_dash.ui import parts
 from aal_dash.viz import palette
 
 _OWN = "as in the recipe"
-_FIELD = {"size": "small", "sizing_mode": "stretch_width", "margin": (6, 5)}
+FIELD = {"size": "small", "sizing_mode": "stretch_width", "margin": (6, 5)}
 
 
 class Launcher:
     def __init__(self, root: Path, started: Callable[[Path], None]) -> None:
         self._root, self._started = root, started
         titles = {task.title(name): name for name, task in TASKS.items()}
-        self._task = mui.Select(label="Task", options=titles, value="digits", **_FIELD)
-        self._recipe = mui.Select(label="Recipe", options=list(recipes.RECIPES), **_FIELD)
-        self._add = mui.Select(label="Add by highest", options=[_OWN], **_FIELD)
-        self._delete = mui.Select(label="Delete by lowest", options=[_OWN], **_FIELD)
+        self._task = mui.Select(label="Task", options=titles, value="digits", **FIELD)
+        self._recipe = mui.Select(label="Recipe", options=list(recipes.RECIPES), **FIELD)
+        self._add = mui.Select(label="Add by highest", options=[_OWN], **FIELD)
+        self._delete = mui.Select(label="Delete by lowest", options=[_OWN], **FIELD)
         # Text fields, since a number field cannot be left empty.
         self._start, self._batch, self._drop, self._rounds, self._budget, self._subset = (
-            mui.TextInput(label=label, **_FIELD)
+            mui.TextInput(label=label, **FIELD)
             for label in (
                 "Start size",
                 "Add a round",
@@ -43,10 +43,10 @@ class Launcher:
                 "Pool subset",
             )
         )
-        self._target = mui.TextInput(label="Target", **_FIELD)
-        self._seed = mui.TextInput(label="Seed", value="0", placeholder="drawn", **_FIELD)
+        self._target = mui.TextInput(label="Target", **FIELD)
+        self._seed = mui.TextInput(label="Seed", value="0", placeholder="drawn", **FIELD)
         self._other = mui.TextInput(
-            label="Other settings", placeholder="learner.rate=0.01; readd=false", **_FIELD
+            label="Other settings", placeholder="learner.rate=0.01; readd=false", **FIELD
         )
         self._button = mui.Button(
             label="Start", on_click=self._launch, sizing_mode="stretch_width", margin=(8, 5)
@@ -116,19 +116,19 @@ class Launcher:
     def _chosen(self) -> tuple[dict[str, Any], Recipe, Goal]:
         """The options of the new Run, the recipe that they make, and where to stop."""
         base = recipes.resolve(self._recipe.value, self._shape)
-        changes = {"start": _number(self._start), "add.n": _number(self._batch)}
+        changes = {"start": read_number(self._start), "add.n": read_number(self._batch)}
         changes |= {"add": self._add.value, "delete": self._delete.value}
         changes = {key: value for key, value in changes.items() if value not in (None, _OWN)}
-        if (drop := _number(self._drop, 0)) is not None and recipes.edit(base, changes).delete:
+        if (drop := read_number(self._drop, 0)) is not None and recipes.edit(base, changes).delete:
             changes |= {"delete.n": drop} if drop else {"delete": "none"}
         changes |= recipes.assignments(filter(str.strip, self._other.value.split(";")))
         recipe = recipes.edit(base, changes)
         recipe.check(self._shape)
-        until = {**recipe.goal.until, self._metric: _number(self._target, 0, float)}
+        until = {**recipe.goal.until, self._metric: read_number(self._target, 0, float)}
         until = {column: target for column, target in until.items() if target is not None}
-        goal = Goal(rounds=_number(self._rounds), budget=_number(self._budget), until=until)
+        goal = Goal(rounds=read_number(self._rounds), budget=read_number(self._budget), until=until)
         options = {"task": self._task.value, "recipe": self._recipe.value, "set": changes}
-        options |= {"seed": _number(self._seed, 0), "subset": _number(self._subset, 2)}
+        options |= {"seed": read_number(self._seed, 0), "subset": read_number(self._subset, 2)}
         return options, recipe, goal
 
     def _summarise(self, *_: Any) -> None:
@@ -145,7 +145,7 @@ class Launcher:
     def _launch(self, _: Any) -> None:
         try:
             options, _, goal = self._chosen()
-            folder = _new_folder(self._root, f"{self._task.value}-{self._recipe.value}")
+            folder = new_folder(self._root, f"{self._task.value}-{self._recipe.value}")
             # With every limit cleared, the recipe's own goal must not come back in their place.
             launch(folder, goal=goal.limits() if goal else {"budget": self._shape.size}, **options)
         except (Error, OSError) as error:
@@ -154,7 +154,7 @@ class Launcher:
         self._started(folder)
 
 
-def _number(field: Any, least: int = 1, kind: Any = int) -> Any:
+def read_number(field: Any, least: int = 1, kind: Any = int) -> Any:
     if not field.value.strip():
         return None
     with suppress(ValueError):
@@ -164,7 +164,7 @@ def _number(field: Any, least: int = 1, kind: Any = int) -> Any:
     raise Error(f"{field.label} must be {what} from {least} up, not {field.value!r}.")
 
 
-def _new_folder(root: Path, stem: str) -> Path:
+def new_folder(root: Path, stem: str) -> Path:
     root.mkdir(parents=True, exist_ok=True)
     number = 1
     while True:

@@ -1,8 +1,6 @@
-"""The served page: the run list and the form beside one run's board."""
+"""The served page: a list and a form, beside one run's board or the Compare page."""
 
 import os
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +8,17 @@ import panel as pn
 import panel_material_ui as mui
 from panel.util import edit_readonly
 
-from aal_dash.core.errors import Error
-from aal_dash.core.store import read_header
-from aal_dash.folder import find_runs
 from aal_dash.launch import warm_up
 from aal_dash.ui import guard, parts
 from aal_dash.ui.board import POLL_MS, Board
+from aal_dash.ui.compare import CompareBoard
 from aal_dash.ui.launcher import Launcher
+from aal_dash.ui.listing import Listing
+from aal_dash.ui.study_form import StudyForm
 from aal_dash.viz import look, palette
 
 _LIST_MS = 2000
+_MODES = ["One run", "Compare"]
 _SLIM = {"& .MuiToolbar-root": {"minHeight": "46px !important"}, "& .title": {"fontSize": 19}}
 _WELCOME = (
     '<div style="max-width:520px;margin:140px auto;font-size:15px;line-height:1.55">'
@@ -27,6 +26,12 @@ _WELCOME = (
     "Press <b>Start</b> to watch a model choose which handwritten digits to label next, and which "
     "to delete from its training set. It needs no download."
     "<p>Runs that you start from a notebook or the command line appear here too.</p></div>"
+)
+_NO_STUDY = (
+    '<div style="max-width:520px;margin:140px auto;font-size:15px;line-height:1.55">'
+    '<h2 style="font-weight:500">Is it better than random?</h2>'
+    "Press <b>Start study</b> to run each recipe with several seeds. The curves, the differences "
+    "and a verdict appear here while it runs.</div>"
 )
 
 
@@ -51,17 +56,22 @@ def serve(runs: Path, port: int) -> None:
 class Workbench:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._board: Board | None = None
-        self._created: dict[str, float] = {}
-        self._runs = mui.Select(
-            label="Run", options=[], size="small", sizing_mode="stretch_width", margin=(12, 5, 4, 5)
-        )
-        self._runs.param.watch(self._open, "value")
+        self._board: Board | CompareBoard | None = None
+        self._listing = Listing(root)
+        self._mode = parts.toggles(_MODES, _MODES[0])
+        self._mode.param.update(sizing_mode="stretch_width", margin=(10, 5, 2, 5), height=28)
+        self._mode.param.watch(self._switch, "value")
+        field = {"size": "small", "sizing_mode": "stretch_width", "margin": (12, 5, 4, 5)}
+        self._run = mui.Select(label="Run", options=[], **field)
+        self._group = mui.Select(label="Study", options=[], **field)
+        self._forms = {
+            _MODES[0]: [self._run, _heading("New run"), Launcher(root, self._started).panel]
+        }
+        self._side = pn.Column(*self._forms[_MODES[0]], sizing_mode="stretch_width")
         self._main = pn.Column(parts.html(_WELCOME), sizing_mode="stretch_width", margin=(2, 6))
-        heading = parts.html('<b style="font-size:14px">New run</b>', margin=(10, 7, 4, 7))
         self.page = mui.Page(
             title="aal_dash",
-            sidebar=[self._runs, heading, Launcher(root, self._started).panel],
+            sidebar=[self._mode, self._side],
             main=[self._main],
             sidebar_width=272,
             theme_config=parts.THEME,
@@ -71,8 +81,14 @@ class Workbench:
         )
         with edit_readonly(self.page):
             self.page.busy = False  # or it would tell the browser of every poll
+        self._run.param.watch(lambda _: None if self._comparing else self._open(), "value")
+        self._group.param.watch(lambda _: self._open() if self._comparing else None, "value")
         self._list()
         pn.state.onload(self._poll)
+
+    @property
+    def _comparing(self) -> bool:
+        return bool(self._mode.value == "Compare")
 
     def _poll(self) -> None:
         pn.state.add_periodic_callback(self._refresh, POLL_MS)
@@ -83,28 +99,34 @@ class Workbench:
             self._board.refresh()
 
     def _list(self) -> None:
-        """Newest first. What is on screen stays there when another run appears."""
-        found = {path.relative_to(self._root).as_posix(): path for path in find_runs(self._root)}
-        self._created = {n: self._created.get(n) or _created(path) for n, path in found.items()}
-        names = sorted(found, key=lambda name: self._created[name], reverse=True)
-        value = self._runs.value if self._runs.value in names else next(iter(names), None)
-        self._runs.param.update(options=names, value=value)
+        """What is on screen stays there when another run appears."""
+        self._listing.refresh()
+        for select, names in ((self._run, self._listing.runs), (self._group, self._listing.groups)):
+            parts.offer(select, list(names))
 
     def _started(self, folder: Path) -> None:
         self._list()
-        self._runs.value = folder.name
+        (self._group if self._comparing else self._run).value = folder.name
 
-    def _open(self, _: Any) -> None:
+    def _switch(self, _: Any) -> None:
+        if self._mode.value not in self._forms:  # built late, to keep the first visit quick
+            form = StudyForm(self._root, self._started).panel
+            self._forms[self._mode.value] = [self._group, _heading("New study"), form]
+        self._side[:] = self._forms[self._mode.value]
+        self._open()
+
+    def _open(self) -> None:
         if self._board:
             self._board.close()
-        name = self._runs.value
-        self._board = Board(self._root / name) if name in self._created else None
-        self._main[:] = [self._board.panel if self._board else parts.html(_WELCOME)]
+        self._board = None
+        listing, name = self._listing, (self._group if self._comparing else self._run).value
+        if self._comparing and name in listing.groups:
+            self._board = CompareBoard(name, listing)
+        elif not self._comparing and name in listing.runs:
+            self._board = Board(listing.runs[name])
+        welcome = _NO_STUDY if self._comparing else _WELCOME
+        self._main[:] = [self._board.panel if self._board else parts.html(welcome)]
 
 
-def _created(folder: Path) -> float:
-    with suppress(Error):
-        return datetime.fromisoformat(read_header(folder).created).timestamp()
-    with suppress(OSError):  # not made yet, or damaged
-        return folder.stat().st_mtime
-    return 0
+def _heading(text: str) -> Any:
+    return parts.html(f'<b style="font-size:14px">{text}</b>', margin=(10, 7, 4, 7))

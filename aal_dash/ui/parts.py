@@ -50,6 +50,15 @@ def box(text: str, colour: str) -> str:
     return f'<div role="alert" style="{style};overflow-wrap:anywhere">{escape(text)}</div>'
 
 
+def state(word: str, detail: str) -> str:
+    """What a worker is doing."""
+    colour = {"running": palette.ADDED, "starting": palette.ADDED, "failed": palette.DELETED}
+    return (
+        f'<div role="status" style="text-align:right"><b style="color:'
+        f'{colour.get(word, palette.MUTED)}">● {word.capitalize()}</b>{small(detail)}</div>'
+    )
+
+
 def key(entries: list[tuple[str, str, str]]) -> str:
     """A legend of (mark, colour, name)."""
     items = (
@@ -81,6 +90,13 @@ def plot(figure: Any) -> pn.pane.Bokeh:
 def control(kind: Any, *styles: str, **options: Any) -> Any:
     options = {"margin": (0, 3), "align": "center", **options}
     return kind(stylesheets=[_CONTROL, *styles], design=Native, **options)
+
+
+def offer(select: Any, options: Any, default: Any = None) -> None:
+    """New options for a Select, which keeps its value if it can."""
+    values = list(options.values() if isinstance(options, dict) else options)
+    value = next((each for each in (select.value, default, *values) if each in values), None)
+    select.param.update(options=options, value=value)
 
 
 def toggles(options: Any, value: Any) -> Any:

@@ -97,6 +97,11 @@ class Grid:
         return (means.fillna(-np.inf).rank(method="first").to_numpy(np.int32) - 1)[side]
 
     @cached_property
+    def places(self) -> Array:
+        """Each pair's cell's centre, in the unit square."""
+        return np.asarray((np.column_stack([self.x, self.y]) + 0.5) / [self.drugs, self.targets])
+
+    @cached_property
     def standardised(self) -> Array:
         truth = pd.Series(self.pool.truth)
         return ((truth - truth.mean()) / (truth.std(ddof=0) or 1)).to_numpy()
@@ -129,17 +134,42 @@ def trajectory(history: History, grid: Grid, round: int) -> pd.DataFrame:
     )
 
 
-def density(runs: list[tuple[History, int]], grid: Grid, greedy: bool = False) -> Array:
-    """The share of some runs' picks in each of up to 30 by 40 cells, without their starts."""
-    shape = min(30, grid.targets), min(40, grid.drugs)
-    counts = np.zeros(shape)
-    for history, round in runs:
-        stays = history.stays()
-        which = (stays.since > 0) & (stays.since <= round)
-        rows = stays.row[which & (reason_kinds(stays.reason) == 0) if greedy else which]
-        y, x = grid.y[rows] * shape[0] // grid.targets, grid.x[rows] * shape[1] // grid.drugs
-        np.add.at(counts, (y, x), 1)
-    return np.asarray(counts / max(counts.sum(), 1))
+def places(layout: Layout) -> Array:
+    """A layout in the unit square."""
+    span = np.ptp(layout.xy, axis=0)
+    return np.asarray((layout.xy - layout.xy.min(axis=0)) / np.where(span > 0, span, 1))
+
+
+def density(runs: list[tuple[History, int]], places: Array, greedy: bool = False) -> Array:
+    """The share of some runs' picks in each cell, for items with `places` in the unit square."""
+    rows = np.concatenate([_picked(history, round, greedy)[0] for history, round in runs])
+    shape, cells = _cells(places, 40, 30)
+    counts = np.bincount(cells[rows], minlength=shape[0] * shape[1]).reshape(shape)
+    return np.asarray(counts / max(len(rows), 1))
+
+
+def last_picked(history: History, round: int, places: Array, greedy: bool = False) -> Array:
+    """For each cell, the last round that picked in it, or NaN."""
+    (rows, rounds), (shape, cells) = _picked(history, round, greedy), _cells(places, 120, 80)
+    image = np.full(shape[0] * shape[1], np.nan)
+    np.fmax.at(image, cells[rows], rounds)
+    return image.reshape(shape)
+
+
+def _picked(history: History, round: int, greedy: bool) -> tuple[Array, Array]:
+    """Rows and their rounds. The start is left out: it is not the policy's choice."""
+    stays = history.stays()
+    which = (stays.since > 0) & (stays.since <= round)
+    which &= reason_kinds(stays.reason) == 0 if greedy else True
+    return stays.row[which], stays.since[which]
+
+
+def _cells(places: Array, *most: int) -> tuple[tuple[int, int], Array]:
+    """No finer than the places themselves, or a small grid would be striped."""
+    sample = places[:: max(1, len(places) // 5000)].T
+    across, up = (min(n, len(np.unique(side))) for n, side in zip(most, sample, strict=True))
+    x, y = np.minimum(places * [across, up], [across - 1, up - 1]).astype(int).T
+    return (up, across), y * across + x
 
 
 def origins(history: History, round: int) -> pd.DataFrame:

@@ -36,6 +36,7 @@ def _ramp(stops: Sequence[str], count: int) -> list[str]:
 # Plasma without its yellows, which vanish on white, and viridis from light to dark.
 ROUNDS = _ramp(["#0C0786", "#5401A3", "#8C0AA4", "#BA3487", "#DC5E66", "#F58B46", "#FDC128"], 225)
 HEAT = _ramp(["#f3f5f7", "#b4bcc4", "#27313b"], 255)
+DENSITY = _ramp(["#e6f1f8", "#56b4e9", "#0072b2", "#0b2545"], 255)
 HEAT_RANGE = (-1.5, 3.0)  # in standard deviations
 _VALUES = ["#D7E219", "#70CE56", "#28AE7F", "#23898D", "#32628D", "#453681", "#440154"]
 

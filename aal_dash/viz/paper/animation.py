@@ -49,8 +49,8 @@ def animate(history: History, layout: Layout, last: int, about: str, path: Path)
         size = 2 * dot_area(len(new), DOUBLE / 2)
         return [
             maps.cloud(left, frame, groups, frame["train"], DOUBLE / 2),
-            left.scatter(new["x"], new["y"], size, palette.INK, "^", linewidths=0),
-            left.scatter(gone["x"], gone["y"], size, palette.DELETED, "x", linewidths=1),
+            left.scatter(new["x"], new["y"], size, palette.INK, marker="^", linewidths=0),
+            left.scatter(gone["x"], gone["y"], size, palette.DELETED, marker="x", linewidths=1),
         ]
 
     # What never changes is painted once, and each frame only adds its own marks.

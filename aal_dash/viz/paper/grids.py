@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.ticker import LogLocator
 
 from aal_dash.core.history import History
 from aal_dash.viz import frames, palette
@@ -18,7 +19,7 @@ Shown = tuple[History, int]  # a run as of a round
 
 
 def heat_map(grid: frames.Grid, width: float) -> Picture:
-    note = f"{grid.pool.title}: the best pairs are top right, and white is unmeasured"
+    note = f"{grid.pool.title}: white cells are unmeasured"
     figure, (axes,) = sheet(width, note, aspect=0.62)
     heat = grid.heat(int(width * 160))  # about two dots a cell, so that none is skipped in print
     colours, (low, high) = ListedColormap(palette.groups(255, True)), palette.HEAT_RANGE
@@ -58,19 +59,20 @@ def density(
     grid: frames.Grid, recipes: Mapping[str, list[Shown]], width: float, greedy: bool = False
 ) -> Picture:
     """Where each recipe's picks fall, over all its seeds."""
-    shares = {name: frames.density(runs, grid, greedy) for name, runs in recipes.items()}
+    shares = {name: frames.density(runs, grid.places, greedy) for name, runs in recipes.items()}
     titles = [f"{name}, {len(runs)} seed{'s' * (len(runs) > 1)}" for name, runs in recipes.items()]
     note = f"{grid.pool.title}: where the {'greedy ' * greedy}picks fall"
     across = 2 if len(shares) == 4 else columns(width, len(shares), 1.6)
     figure, axes = _panels(grid, width, note, titles, across)
     high = 100 * max(share.max() for share in shares.values())
     scale = LogNorm(min(high / 10, 100 / next(iter(shares.values())).size / 4), high, clip=True)
-    colours = ListedColormap(palette.groups(255, True))
+    colours = ListedColormap(palette.DENSITY)
     for panel, share in zip(axes, shares.values(), strict=True):
         panel.imshow(np.ma.masked_equal(100 * share, 0), colours, scale, **_extent(grid))
     bar = _bar(figure, ScalarMappable(scale, colours), axes, "Share of picks in a cell (%)")
+    bar.ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
     bar.ax.yaxis.set_major_formatter(lambda value, _: f"{value:g}")
-    bar.ax.yaxis.set_minor_formatter("")
+    bar.minorticks_off()
     cells = {name: pd.DataFrame(share).stack() for name, share in shares.items()}
     data = pd.concat(cells, names=["recipe", "target_bin", "drug_bin"]).round(6)
     return Picture(figure, data.reset_index(name="share"))  # type: ignore[call-overload]

@@ -40,7 +40,7 @@ _STYLE: dict[str, Any] = {
     "axes.titlelocation": "left", "axes.titlepad": 3, "axes.labelpad": 2.5,
     "grid.color": palette.FAINT, "grid.linewidth": 0.5, "lines.linewidth": 1.2,
     "legend.frameon": False, "legend.handletextpad": 0.4, "legend.columnspacing": 1.1,
-    "legend.borderaxespad": 0.1, "legend.borderpad": 0.1, "legend.labelspacing": 0.3,
+    "legend.borderaxespad": 0.1, "legend.borderpad": 0.35, "legend.labelspacing": 0.3,
 }  # fmt: skip
 
 
@@ -136,4 +136,4 @@ def counted(axis: Any, ticks: int = 5, whole: bool = True) -> None:
 
 def dot_area(count: int, inches: float) -> float:
     """In square points: the more marks share a panel, the smaller each is."""
-    return float(min(12, max(0.3, 11 * inches**1.5 / max(count, 1) ** 0.55)))
+    return float(min(14, max(0.3, 22 * inches**1.5 / max(count, 1) ** 0.55)))
