@@ -4,11 +4,12 @@ Each returns a HoloViews object, so `.opts(...)` restyles it, and `+` and `*` co
 """
 
 from collections.abc import Sequence
+from os.path import commonpath
 from typing import Any, Literal
 
 from aal_dash import layouts
 from aal_dash.bars import stage_bars
-from aal_dash.core.errors import unknown
+from aal_dash.core.errors import Error, unknown
 from aal_dash.core.history import History
 from aal_dash.run import Run
 from aal_dash.ui.notebook import load_extension
@@ -61,14 +62,16 @@ def curve(
     run: Run | Sequence[Run], round: int | None = None, metric: str | None = None, x: str = "bought"
 ) -> Any:
     """The learning curve of one run or several. `metric` and `x` are columns of `run.rounds`."""
-    runs, lines = [run] if isinstance(run, Run) else run, {}
+    runs, lines = [run] if isinstance(run, Run) else list(run), {}
+    if not runs:
+        raise Error("A learning curve needs at least one run.")
+    shared = commonpath([each.folder.parent for each in runs])
     metric = metric or runs[0]._log.pool.metrics[0]
     for each in runs:
         for column in (metric, x):
             if column not in each._log.columns:
                 raise unknown("column", column, each._log.columns)
-        twins = sum(other.folder.name == each.folder.name for other in runs) > 1
-        lines["/".join(each.folder.parts[-1 - twins :])] = _at(each, round)
+        lines[each.folder.relative_to(shared).as_posix()] = _at(each, round)
     return screen.curve(lines, metric, x)
 
 

@@ -20,11 +20,14 @@ def pca(features: Array, what: str) -> Layout:
 def tsne(features: Array, what: str) -> Layout:
     from openTSNE import TSNE
 
-    points = _reduce(features, 50)
+    points, rows = _reduce(features, 50), np.ascontiguousarray(features)
     # Equal items share a place. Given many of them, t-SNE would find no neighbours to scale by.
-    _, first, copy_of = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    whole = rows.view(f"V{rows[0].nbytes}").ravel()  # not `points`, where rounding parts them
+    _, first, copy_of = np.unique(whole, return_index=True, return_inverse=True)
     if len(first) <= 10:
-        return Layout(points[:, :2], f"PCA of {what}: too few distinct items for t-SNE")
+        return Layout(
+            points[first[copy_of], :2], f"PCA of {what}: too few distinct items for t-SNE"
+        )
     rng = np.random.default_rng(0)
     landmarks, others = np.split(rng.permutation(len(first)), [LANDMARKS])
     perplexity = min(PERPLEXITY, (len(landmarks) - 1) // 3)
@@ -42,7 +45,7 @@ def tsne(features: Array, what: str) -> Layout:
     if len(others):
         xy[others] = _place(points[first[others]], points[first[landmarks]], xy[landmarks], rng)
         caption += f", fitted on {LANDMARKS:,} items"
-    return Layout(xy[copy_of.ravel()], caption)
+    return Layout(xy[copy_of], caption)
 
 
 def _place(points: Array, landmarks: Array, xy: Array, rng: np.random.Generator) -> Array:

@@ -19,7 +19,7 @@ from aal_dash.viz.words import metric_label, number
 
 _COLOURS = {"running": palette.ADDED, "starting": palette.ADDED, "failed": palette.DELETED}
 _SLIDER = f"""
-.noUi-connect {{ background: {palette.ACCENT} }}
+.noUi-connect {{ background: {palette.ACCENT} !important }}
 .noUi-target {{ height: 4px; border: 0; box-shadow: none; background: #c9d6e0 }}
 .noUi-horizontal .noUi-handle {{
   width: 14px; height: 14px; top: -5px; right: -7px; border: 0; border-radius: 50%;
@@ -156,3 +156,4 @@ class Timeline:
         self._slider.value = min(self.round + 1 + self._last // _FRAMES, self._last)
         if self.round == self._last:
             self.stop()
+        pn.io.push_notebook(self.panel)  # there, Bokeh's own changes wait to be pushed

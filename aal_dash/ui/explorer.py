@@ -8,6 +8,7 @@ import panel as pn
 from aal_dash.run import Run
 from aal_dash.ui import guard, parts
 from aal_dash.ui.board import POLL_MS, Board
+from aal_dash.ui.inline import Inline
 from aal_dash.ui.notebook import in_notebook, load_extension
 from aal_dash.viz import palette
 
@@ -19,25 +20,17 @@ class Explorer(pn.viewable.Viewer):
         load_extension()
         super().__init__()
         self._run = run
-        self._board: Board | None = None
-        self._timer: Any = None
 
     def __panel__(self) -> Any:
+        """Each display and each visitor gets a board, since a figure can be on only one page."""
         if not guard.admits_visitor():
             return parts.html(parts.box(guard.REFUSAL, palette.DELETED))
-        if not in_notebook():  # each visitor gets a board, which ends with the visit
-            board = Board(self._run.folder, self._run._runner.device)
-            if pn.state.curdoc and pn.state.curdoc.session_context:
-                pn.state.onload(lambda: pn.state.add_periodic_callback(board.refresh, POLL_MS))
-            return board.panel
-        if self._board is None:
-            self._board = Board(self._run.folder, self._run._runner.device)
+        board = Board(self._run.folder, self._run._runner.device)
+        if in_notebook():
+            inline = Inline(board)
             # A cell that steps keeps the timer from firing, so the run calls too.
-            self._run._runner.watchers.append(weakref.WeakMethod(self._refresh))
-            self._timer = pn.state.add_periodic_callback(self._refresh, POLL_MS)
-        return self._board.panel
-
-    def _refresh(self) -> None:
-        if self._board:
-            self._board.refresh()
-            pn.io.push_notebook(self._board.panel)
+            self._run._runner.watchers.append(weakref.WeakMethod(inline.refresh))
+            return inline
+        if pn.state.curdoc and pn.state.curdoc.session_context:
+            pn.state.onload(lambda: pn.state.add_periodic_callback(board.refresh, POLL_MS))
+        return board.panel

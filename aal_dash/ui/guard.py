@@ -21,7 +21,7 @@ def admits_visitor() -> bool:
 
 def _admitted(request: Any) -> bool:
     if pn.config.basic_auth or pn.config.oauth_provider:
-        return bool(pn.state.user != "guest")
+        return pn.state.user not in (None, "guest")
     forwarded = _FORWARDED & {header.lower() for header in request.headers}
     # The host is checked too, since a foreign site can point its own name at loopback.
     return not forwarded and _loopback(request.remote_ip) and _loopback(request.host_name)

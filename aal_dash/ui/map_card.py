@@ -9,9 +9,7 @@ from aal_dash.core.layout import Layout, layout_path
 from aal_dash.launch import launch_layouts
 from aal_dash.status import read_status
 from aal_dash.ui import parts
-from aal_dash.viz import frames, live, palette
-
-_KEY_CLASSES = 24
+from aal_dash.viz import frames, live, look, palette
 
 
 class MapCard:
@@ -40,7 +38,7 @@ class MapCard:
         key += [("●", c, name) for c, name in zip(groups.colours, groups.names, strict=True)]
         body = (
             parts.plot(self._map.figure),
-            parts.html(parts.key(key[: _KEY_CLASSES + 2])),
+            parts.html(parts.key(key[: look.KEY_CLASSES + 2])),
             self._caption,
         )
         self.card = parts.card("Map", *body, controls=(self._marks, self._so_far, self._layout))

@@ -45,7 +45,7 @@ class Views:
         self._draw_map()
         self._draw_grid()
         self._network.show(history, round)
-        note = "An arc leads from a deleting round back to the round that added."
+        note = "Arcs lead from a deletion back to its addition."
         if not (self._shown[1].until <= round).any():
             deletes = history.recipe["delete"]
             note = "Nothing has been deleted yet." if deletes else "This recipe deletes nothing."

@@ -6,7 +6,7 @@ from aal_dash.core.types import Array
 from aal_dash.viz import palette
 
 PIXELS = 440
-POINTS = 4000  # with no more of the pool in view, it is drawn as points and not as a picture
+POINTS = 5000  # with no more of the pool in view, it is drawn as points and not as a picture
 
 
 def backdrop(xy: Array, codes: Array, colours: list[str], bounds: tuple[float, ...]) -> Array:

@@ -63,6 +63,7 @@ class Bars:
         self.figure = plot = _figure("bars", groups.title, "Share", x_range=names)
         plot.y_range.start, plot.yaxis.formatter = 0, NumeralTickFormatter(format="0%")
         plot.xaxis.major_label_orientation = 0.8 if sum(map(len, names)) > 24 else 0
+        plot.xaxis.formatter = look.short_names()
         fixed = {
             "group": names,
             "colour": groups.colours,

@@ -18,6 +18,7 @@ from bokeh.models import (
     LinearColorMapper,
     NumeralTickFormatter,
     Range1d,
+    WheelZoomTool,
 )
 from bokeh.plotting import figure
 
@@ -39,9 +40,10 @@ return shown
 
 
 def _figure(name: str, **options: Any) -> Any:
-    tools = "pan,wheel_zoom,box_zoom,reset"
+    wheel = WheelZoomTool(modifiers="ctrl")  # as a pinch does; the bare wheel scrolls the page
+    tools = ["pan", wheel, "box_zoom", "reset"]
     options = {"sizing_mode": "stretch_both", "toolbar_inner": True, "min_border": 4, **options}
-    plot = figure(name=name, tools=tools, toolbar_location="right", **options)
+    plot = figure(name=name, tools=tools, active_scroll=wheel, toolbar_location="right", **options)
     look.style(plot)
     plot.grid.visible = False
     return plot

@@ -11,6 +11,7 @@ from aal_dash.core.types import Array
 from aal_dash.viz import palette
 
 FONT = "Roboto, Helvetica, Arial, sans-serif"
+KEY_CLASSES = 24  # a legend names at most so many
 HEAT_RANGE = (-1.5, 3.0)  # in standard deviations
 POOL_MARK: dict[str, Any] = {
     "marker": "diamond",
@@ -70,12 +71,25 @@ THEME = Theme(json={"attrs": _ATTRIBUTES})
 
 
 def style(figure: Any) -> None:
-    """Set on the models themselves, so that the look holds in a notebook under any theme."""
+    """Set on the models themselves, so that the look holds in a notebook under any theme.
+
+    What has been set already stays, so that a user's `.opts` win.
+    """
     figure.toolbar.update(logo=None, autohide=True)
     figure.xgrid.visible = False
     for kind, attributes in _ATTRIBUTES.items():
         for model in figure.select(type=getattr(models, kind)):
-            model.update(**attributes)
+            chosen = model.properties_with_values(include_defaults=False)
+            model.update(**{k: v for k, v in attributes.items() if k not in chosen})
+
+
+def short_names() -> Any:
+    """Long class names would squeeze a plot, and many would overlap. Hovering gives each whole."""
+    code = """
+    if (index % Math.ceil(ticks.length / 16)) return ""
+    return tick.length > 14 ? `${tick.slice(0, 13)}…` : tick
+    """
+    return models.CustomJSTickFormatter(code=code)
 
 
 def dot_size(count: int) -> float:

@@ -8,7 +8,7 @@ import holoviews as hv
 import holoviews.plotting.bokeh  # registers the options used below
 import numpy as np
 import pandas as pd
-from bokeh.models import NumeralTickFormatter
+from bokeh.models import BasicTicker, NumeralTickFormatter
 
 from aal_dash.core.history import History
 from aal_dash.core.layout import Layout
@@ -28,34 +28,42 @@ def scatter(history: History, layout: Layout, round: int, so_far: bool) -> Any:
             frame[which], ["x", "y"], ["id", "group", "colour"], label=literal(label)
         )
         tips = {"tools": ["hover"], "hover_tooltips": [("id", "@id"), (groups.title, "@group")]}
-        return _opts(element, **tips, **style)
+        return _opts(element, show_legend=len(element) > 0, **tips, **style)
 
+    low, high = layout.xy.min(axis=0), layout.xy.max(axis=0)
+    margin = np.where(high > low, 0.03 * (high - low), 1)
+    left, bottom, right, top = bounds = tuple(map(float, (*(low - margin), *(high + margin))))
     if len(frame) > POINTS:
-        bounds = (*(layout.xy.min(axis=0) - 1e-6), *(layout.xy.max(axis=0) + 1e-6))
         image = backdrop(layout.xy, codes, groups.colours, bounds)[::-1]
-        layers = [hv.RGB(image, bounds=tuple(map(float, bounds)))]
+        layers = [hv.RGB(image, bounds=bounds)]
     else:
         pale = hv.Points(frame, ["x", "y"], ["colour"])
         layers = [
             _opts(pale, color="colour", alpha=0.22, size=5, line_color=None, show_legend=False)
         ]
-    size = look.dot_size(int(frame["train"].sum()))
-    for code, (name, colour) in enumerate(zip(groups.names, groups.colours, strict=True)):
-        layers.append(points(frame["train"] & (codes == code), name, color=colour, size=size))
+    dot = {"size": look.dot_size(int(frame["train"].sum())), "line_color": None}
+    if len(groups.names) > look.KEY_CLASSES:
+        layers.append(points(frame["train"], "training set", color="colour", **dot))
+    else:
+        for code, (name, colour) in enumerate(zip(groups.names, groups.colours, strict=True)):
+            layers.append(points(frame["train"] & (codes == code), name, color=colour, **dot))
     added, deleted = (1.5 * look.dot_size(int(frame[mark].sum())) for mark in ("added", "deleted"))
     outline = {"marker": "triangle", "fill_alpha": 0, "line_color": palette.INK}
     layers.append(points(frame["added"], "added", size=added, line_width=added / 10, **outline))
-    cross = {"marker": "x", "color": palette.DELETED, "line_width": deleted / 4}
+    cross = {"marker": "x", "color": palette.DELETED, "line_width": deleted / 6}
     layers.append(points(frame["deleted"], "deleted", size=deleted, **cross))
     return _styled(
         layers,
-        title=literal(f"Round {round}: {layout.caption}"),
-        width=620,
-        height=460,
+        title=_title(history, round, layout.caption),
+        width=680,
+        height=500,
+        xlim=(left, right),
+        ylim=(bottom, top),
         xaxis=None,
         yaxis=None,
         show_grid=False,
         legend_position="right",
+        legend_opts={"location": "center", "glyph_width": 18, "glyph_height": 18, "spacing": 0},
     )
 
 
@@ -69,13 +77,14 @@ def grid(history: History, round: int, reasons: Sequence[str]) -> Any:
     layers = [_opts(heat, cmap=list(palette.HEAT), clim=look.HEAT_RANGE)]
     size, gone = look.dot_size(len(picks)), picks["kind"] == "deleted"
     by_round = {"color": "round", "cmap": list(palette.ROUNDS), "clim": (0, max(round, 1))}
+    bar = {"bar_line_color": None, "major_tick_line_color": None, "ticker": _whole()}
     for which, style in (
-        (~gone, {"size": size, "colorbar": True, "clabel": "Round"}),
+        (~gone, {"size": size, "colorbar": True, "clabel": "Round", "colorbar_opts": bar}),
         (gone, {"size": size + 2, "marker": "x", "line_width": 1.5}),
     ):
         points = hv.Points(picks[which], axes, ["round", "id", "kind"])
         layers.append(_opts(points, tools=["hover"], **by_round, **style))
-    title = f"Round {round}: ● added and ✕ deleted; darker cells bind better"
+    title = _title(history, round, "● added and ✕ deleted; darker cells bind better")
     return _styled(layers, title=title, width=680, height=440, show_grid=False, padding=0.01)
 
 
@@ -94,10 +103,9 @@ def network(history: History, round: int) -> Any:
     layers.append(
         _opts(nodes, size="size", color=palette.INK, tools=["hover"], hover_tooltips=tips)
     )
-    title = "Deletion origins" if len(origins) else "Deletion origins: nothing has been deleted"
-    return _styled(
-        layers, title=title, width=680, height=260, yaxis=None, show_grid=False, padding=0.06
-    )
+    title = _title(history, round, "deletion origins" if len(origins) else "nothing is deleted")
+    size = {"width": 680, "height": 260, "padding": (0.03, 0.08)}
+    return _styled(layers, title=title, yaxis=None, show_grid=False, **size, **_counts())
 
 
 def bars(history: History, round: int) -> Any:
@@ -116,10 +124,11 @@ def bars(history: History, round: int) -> Any:
             _opts(train, tools=["hover"], hover_tooltips=tips, **style),
             _opts(pool, **look.POOL_MARK),
         ],
-        title=f"Round {round}",
+        title=_title(history, round),
         legend_position="top",
         xrotation=45 if sum(map(len, groups.names)) > 40 else 0,
         yformatter=NumeralTickFormatter(format="0%"),
+        xformatter=look.short_names(),
     )
 
 
@@ -128,7 +137,8 @@ def shift(history: History, round: int) -> Any:
     axes = [("round", "Round"), ("kl", "KL shift (nats)")]
     for column, (label, colour) in zip(table.columns[1:], look.SHIFTS.items(), strict=True):
         layers += _line(table[["round", column]], round, axes, colour, label)
-    return _styled(layers, legend_position="top", padding=0.04)
+    title = _title(history, round)
+    return _styled(layers, title=title, legend_position="top", padding=0.04, **_counts())
 
 
 def curve(runs: dict[str, tuple[History, int]], metric: str, x: str) -> Any:
@@ -137,7 +147,9 @@ def curve(runs: dict[str, tuple[History, int]], metric: str, x: str) -> Any:
         table = pd.DataFrame([closed.columns() for closed in history.rounds])
         axes = [("x", literal(plain(x))), ("y", literal(metric_label(history.pool, metric)))]
         layers += _line(table[[x, metric]], round, axes, colour, name if len(runs) > 1 else "")
-    return _styled(layers, legend_position="top", padding=0.04)
+    title = ", ".join(dict.fromkeys(history.pool.title for history, _ in runs.values()))
+    ticks = _counts() if x in ("round", "bought", "train") else {}
+    return _styled(layers, title=_verbatim(title), legend_position="top", padding=0.04, **ticks)
 
 
 def _line(table: pd.DataFrame, round: int, axes: Any, colour: str, label: str) -> list[Any]:
@@ -151,15 +163,33 @@ def _line(table: pd.DataFrame, round: int, axes: Any, colour: str, label: str) -
     ]
 
 
+def _title(history: History, round: int, what: str = "") -> str:
+    return _verbatim(f"{history.pool.title}, round {round}" + (f": {what}" if what else ""))
+
+
+def _verbatim(title: str) -> str:
+    """HoloViews reads a title as a format string."""
+    return literal(title).replace("{", "{{").replace("}", "}}")
+
+
+def _whole() -> Any:
+    return BasicTicker(min_interval=1)
+
+
+def _counts() -> dict[str, Any]:
+    return {"xticks": _whole(), "xformatter": NumeralTickFormatter(format="0,0")}
+
+
 def _opts(element: Any, **options: Any) -> Any:
     return element.opts(backend="bokeh", **options)
 
 
-def _styled(layers: list[Any], **options: Any) -> Any:
-    def finish(plot: Any, _: Any) -> None:
-        look.style(plot.state)
-        plot.state.output_backend = "canvas"  # WebGL is slow without a graphics card
+def _finish(plot: Any, _: Any) -> None:
+    look.style(plot.state)
+    plot.state.output_backend = "canvas"  # WebGL is slow without a graphics card
 
-    shared = {"width": 480, "height": 300, "shared_axes": False, "show_grid": True, "title": ""}
-    shared |= {"hooks": [finish], "active_tools": ["pan"]}
+
+def _styled(layers: list[Any], **options: Any) -> Any:
+    shared = {"width": 480, "height": 300, "shared_axes": False, "show_grid": True}
+    shared |= {"hooks": [_finish], "active_tools": ["pan"]}
     return _opts(hv.Overlay(layers), **{**shared, **options})

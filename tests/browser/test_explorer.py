@@ -1,0 +1,318 @@
+"""The served explorer, driven as a visitor drives it."""
+
+import re
+import shutil
+import time
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+from playwright.sync_api import expect
+from sklearn.naive_bayes import GaussianNB
+
+import aal_dash as ad
+from aal_dash.core.layout import layout_path
+
+VIEWS = ("map", "curve", "bars", "shift", "network")
+VIEW = "((name) => [...Bokeh.index.all_views()].find((view) => view.model.name == name))"
+MODEL = f"((name) => {VIEW}(name)?.model)"
+# For each of a figure's layers, the rows that it draws.
+DRAWN = f"""name => {MODEL}(name).renderers.map(({{data_source, view}}) =>
+    Object.entries(data_source.data).filter(([column]) => column != "image")
+        .map(([_, values]) => [...view.indices].map((row) => String(values[row]))))"""
+
+
+@pytest.fixture(scope="module")
+def shared(serve_all, tmp_path_factory):
+    """One server for most tests. The page opens on the newest run, which is each test's own."""
+    runs = tmp_path_factory.mktemp("runs")
+    url = serve_all(runs)
+    return runs, url, serve_all.processes[url]
+
+
+@pytest.fixture
+def runs(shared):
+    return shared[0]
+
+
+@pytest.fixture
+def visit(shared, page):
+    def visit(run):
+        """PCA stands in for t-SNE, whose arrival would change the page in mid-test."""
+        shutil.copy(layout_path(run.folder, "pca"), layout_path(run.folder, "tsne"))
+        page.goto(shared[1])
+        page.get_by_role("status").hover()  # waits until the loading screen has gone
+        if len(run.rounds):
+            reaches(page, len(run.rounds) - 1)
+
+    return visit
+
+
+def blobs(folder, names=("a", "b"), size=60, ids=None, **fields):
+    """A run whose rounds take no time."""
+    rng = np.random.default_rng(0)
+    y = np.arange(size) % len(names)
+    task = ad.Arrays(rng.normal(y[:, None], 1, (size, 3)), np.array(names)[y], ids=ids)
+    fields = {"add": ad.Top("entropy", 3), "delete": ad.Random(1), **fields}
+    return ad.Run(folder, task, ad.Recipe(learner=GaussianNB(), start=12, **fields), seed=0)
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()
+
+
+def choose(page, field, option):
+    page.get_by_role("combobox", name=re.compile(f"^{field}")).click()
+    page.get_by_role("menuitem", name=option, exact=True).click()
+
+
+def fill(page, field, text):
+    page.get_by_label(field, exact=True).fill(text)
+    page.keyboard.press("Enter")
+
+
+def figure(page, name):
+    return page.locator(f'[data-figure="{name}"] b')
+
+
+def reaches(page, round):
+    expect(figure(page, "Round")).to_have_text(str(round))
+
+
+def says(page, state):
+    expect(page.get_by_role("status")).to_contain_text(state)
+
+
+def draws(page, layer, count):
+    model = f"{MODEL}('{layer}')"
+    page.wait_for_function(
+        f"({model}?.visible === false ? 0 : {model}?.view.indices.count) == {count}"
+    )
+
+
+def drawn(page, views):
+    return {view: page.evaluate(DRAWN, view) for view in views}
+
+
+def frame(page, view):
+    ends = "[plot.x_range, plot.y_range].flatMap(({start, end}) => [start, end])"
+    return page.evaluate(f"name => {{ const plot = {MODEL}(name); return {ends} }}", view)
+
+
+def box(page, view):
+    script = f"name => {VIEW}(name).el.getBoundingClientRect().toJSON()"
+    return page.evaluate(script, view)
+
+
+def until(condition):
+    for _ in range(300):
+        if condition():
+            return
+        time.sleep(0.1)
+    pytest.fail("It never happened.")
+
+
+def has_torch(process):
+    return any("libtorch" in mapped.path for mapped in process.memory_maps())
+
+
+def worker_of(server, run):
+    for child in server.children():
+        with suppress(psutil.NoSuchProcess):
+            if any(file.path == str(run.folder / "worker.log") for file in child.open_files()):
+                return child
+    return pytest.fail("The run has no worker.")
+
+
+def test_a_first_visit_needs_one_click_and_the_worker_outlives_it(serve, page, tmp_path):
+    page.goto(url := serve(tmp_path))
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    press(page, "Start")
+    expect(figure(page, "Round")).to_be_visible()
+    first = drawn(page, VIEWS)
+
+    says(page, "Finished")
+    press(page, "Step")  # so that there is a change even if the page was slower than the run
+    run = ad.Run(tmp_path / "digits-auto-1")
+    reaches(page, run.recipe.goal.rounds)
+    last, row = drawn(page, VIEWS), run.rounds.iloc[-1]
+    assert [view for view in VIEWS if first[view] == last[view]] == []
+    expect(figure(page, "Bought")).to_have_text(f"{row.bought:,.0f}")
+    expect(figure(page, "Train")).to_have_text(f"{row.train:,.0f}")
+    expect(figure(page, "Accuracy")).to_have_text(f"{row.accuracy:.3f}")
+    expect(page.get_by_text("t-SNE (perplexity 30) of pixels")).to_be_visible()
+    draws(page, "train", row.train)
+
+    run.wait()
+    run.change(batch=1)
+    run.advance(rounds=len(run.rounds))
+    page.locator("select").select_option(label="500 more rounds")
+    press(page, "Resume")
+    says(page, "Running")
+    server = serve.processes[url]
+    assert has_torch(worker_of(server, run))
+    assert not has_torch(server)
+    page.close()
+    serve.stop(url)
+    rounds = len(run.rounds)
+    until(lambda: len(run.rounds) > rounds + 2)
+
+
+def test_pause_step_resume_and_a_killed_worker(shared, runs, visit, page):
+    run = blobs(runs / "steered", size=20_000, add=ad.Random(2), goal={"rounds": 5000})
+    visit(run)
+    press(page, "Resume")
+    expect(figure(page, "Round")).to_be_visible()
+    press(page, "Pause")
+    says(page, "Paused")
+    rounds = len(run.rounds)
+    reaches(page, rounds - 1)
+
+    press(page, "Step")
+    reaches(page, rounds)
+    says(page, "Paused")
+    assert len(run.rounds) == rounds + 1
+
+    press(page, "Resume")
+    until(lambda: len(run.rounds) > rounds + 2)
+    worker_of(shared[2], run).kill()
+    expect(page.get_by_role("alert")).to_contain_text("The worker ended unexpectedly")
+    expect(page.get_by_role("button", name="Resume")).to_be_enabled()
+    reaches(page, len(run.rounds) - 1)
+    draws(page, "train", run.rounds.train.iloc[-1])
+
+
+def test_a_failed_worker_shows_its_error_as_text(runs, visit, page):
+    def broken(evidence):
+        raise ValueError("<b>no</b> score")
+
+    run = blobs(runs / "failed", add=ad.Top(broken, 3))
+    run.step()
+    visit(run)
+    with pytest.raises(Exception, match="score"):
+        run.step()
+    says(page, "Failed")
+    expect(page.get_by_role("alert")).to_contain_text("<b>no</b> score")
+    press(page, "Step")  # and a worker cannot even import it
+    expect(page.get_by_role("alert")).to_contain_text("existed only in the process that made it")
+
+
+def test_the_slider_and_the_switches_drive_the_views(runs, visit, page):
+    run = blobs(runs / "replayed")
+    run.advance(rounds=7)
+    visit(run)
+    newest = drawn(page, VIEWS)
+    page.get_by_role("slider").press("ArrowLeft")
+    reaches(page, 5)
+    earlier = drawn(page, VIEWS)
+    assert [view for view in VIEWS if earlier[view] == newest[view]] == []
+    draws(page, "train", 12 + 5 * 2)
+    draws(page, "added", 3)
+    draws(page, "deleted", 1)
+    press(page, "So far")
+    draws(page, "added", 12 + 5 * 3)
+    draws(page, "deleted", 5)
+    press(page, "added")
+    draws(page, "added", 0)
+
+    run.step()  # a visitor who has gone back is left there
+    page.wait_for_function(f"{MODEL}('train').data_source.get_length() == {12 + 7 * 3}")
+    reaches(page, 5)
+    press(page, "► Play")
+    reaches(page, 7)
+    run.step()  # and at the end follows again
+    reaches(page, 8)
+
+
+def test_kiba_streams_into_the_grid(data, shared, runs, page):
+    page.goto(shared[1])
+    choose(page, "Task", "kiba")
+    expect(page.get_by_label("Until coverage")).to_be_visible()
+    choose(page, "Recipe", "paper-aal")
+    expect(page.get_by_label("Rounds", exact=True)).to_have_value("300")
+    fill(page, "Rounds", "2")
+    expect(page.get_by_text("or 2 rounds")).to_be_visible()
+    press(page, "Start")
+    expect(figure(page, "Coverage of the top 1,000")).to_be_visible()
+    reaches(page, 1)
+    views = (*VIEWS, "grid")
+    before = drawn(page, views)
+    says(page, "Finished")
+    press(page, "Step")
+    reaches(page, 2)
+    after = drawn(page, views)
+    assert [view for view in views if before[view] == after[view]] == []
+
+    draws(page, "picked", 3 * 64)
+    draws(page, "dropped", 2 * 8)
+    for reason, left in (("greedy", 128), ("uncertain", 64), ("other", 0)):
+        press(page, reason)
+        draws(page, "picked", left)
+    page.get_by_role("button", name="deleted").last.click()
+    draws(page, "dropped", 0)
+
+
+@pytest.mark.parametrize(("task", "recipe"), [("kiba", "paper-aal"), ("mnist", "article-al")])
+def test_an_update_is_small_and_keeps_the_zoom(data, runs, visit, page, task, recipe):
+    received = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda f: received.append(f)))
+    run = ad.Run(runs / task, task, recipe, seed=0, set={"learner.epochs": 1})
+    run.advance(rounds=2)
+    visit(run)
+    zoomed = {}
+    for view in ("grid", "map") if task == "kiba" else ("map",):
+        whole, area = frame(page, view), box(page, view)
+        page.mouse.move(area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
+        page.keyboard.down("Control")
+        page.mouse.wheel(0, -400)
+        page.keyboard.up("Control")
+        until(lambda view=view, whole=whole: frame(page, view) != whole)
+        zoomed[view] = frame(page, view)
+    page.wait_for_function(f"{MODEL}('backdrop').data_source.data.x[0] == {zoomed['map'][0]}")
+    run.step()  # by the end of which all that the zoom asked for has come
+    reaches(page, 2)
+
+    received.clear()
+    run.step()
+    reaches(page, 3)
+    draws(page, "train", run.rounds.train.iloc[-1])
+    says(page, "Paused")
+    size = sum(len(part.encode() if isinstance(part, str) else part) for part in received)
+    print("SIZE", size)
+    assert 0 < size <= 50_000
+    assert {view: frame(page, view) for view in zoomed} == zoomed
+
+
+def test_a_run_from_elsewhere_is_listed_and_shows_each_state(runs, visit, page):
+    older = blobs(runs / "z-older")
+    older.step()
+    visit(older)
+    newer = blobs(runs / "project" / "newer")
+    page.get_by_role("combobox", name=re.compile("^Run")).click()
+    expect(page.get_by_role("menuitem").first).to_have_text("project/newer")
+    reaches(page, 0)  # what is on screen stays
+
+    visit(newer)
+    expect(page.get_by_text("The views appear when round 0 has been fitted")).to_be_visible()
+    newer.ask()
+    says(page, "12 items wait for labels")
+    newer.step()
+    reaches(page, 0)
+    expect(page.get_by_text("Nothing has been deleted yet")).to_be_visible()
+    choose(page, "Run", "z-older")
+    expect(page.locator("b", has_text="z-older")).to_be_visible()
+    draws(page, "train", 12)
+
+
+def test_users_text_stays_text(runs, visit, page):
+    names = ("<img src=x onerror=alert(1)>", "$$x^2$$", r"\(y\)", "**épi** &amp; {a}", "</script>")
+    run = blobs(runs / "<i>$$run$$ & co", names, ids=[f"<u>{i}" for i in range(60)])
+    run.advance(rounds=2)
+    visit(run)
+    for text in (*names, run.folder.name):
+        expect(page.get_by_text(text).first).to_be_visible()
+    assert page.locator("img[src=x], i:text('run'), u, mjx-container").count() == 0
+    factors = page.evaluate(f"{MODEL}('bars').x_range.factors")
+    assert sorted(factor.replace("\u200b", "") for factor in factors) == sorted(names)
+    assert not any("$$" in factor or "\\(" in factor for factor in factors)  # which Bokeh typesets
