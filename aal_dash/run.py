@@ -78,7 +78,7 @@ class Run:
                 folders.same_recipe(log, asked)
             elif asked.but(name=self.recipe.name).dump() != self.recipe.dump():
                 self._adopt(asked)  # nothing is picked yet, so a faulty recipe can still be mended
-            runner.given.append(asked)
+            runner.given.append((0, asked))
 
     def __repr__(self) -> str:
         history = self._log.read()
@@ -193,14 +193,14 @@ class Run:
         runner, path = self._runner, Path(folder).expanduser().absolute()
         round = self._log.read().closed(round).round
         events = self._log.events_through(round)
-        then = runner.with_objects(self._log.recipe_after(events))
+        then = runner.with_objects(self._log.recipe_after(events), len(events))
         recipe = recipes.edit(then, {**(set or {}), **fields})
         recipe = folders.settled(recipe, self._log, runner.device)
         recipe.check(runner.task.shape)
         events += [Changed(recipe=recipe.dump())] if recipe != then else []
         folders.fork(self._log, path, round, events)
         fork = Run(path, runner.task, metrics=runner.metrics, device=runner.device)
-        fork._runner.given += [*runner.given, recipe]
+        fork._runner.given += [*runner.given, (len(events), recipe)]
         return fork
 
     def relayout(self, features: Literal["inputs", "pretrained", "model"]) -> None:
@@ -221,7 +221,7 @@ class Run:
         with locked(self.folder):
             self._log.read()
             self._log.append(Changed(recipe=recipe.dump()))
-        self._runner.given.append(recipe)
+        self._runner.given.append((self._log.history.position, recipe))
 
     def _goal(self, rounds: int | None, budget: int | None, until: Any) -> Goal:
         for column in until:

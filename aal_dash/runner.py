@@ -27,7 +27,8 @@ from aal_dash.status import Shift, Status
 class Runner:
     def __init__(self, log: Log, metrics: Mapping[str, Any], device: str | None) -> None:
         self.log, self.metrics, self.device = log, metrics, device
-        self.given: list[Recipe] = []  # the log only names a user's objects; these hold them
+        # The log only names a user's objects. These hold them, each from a position in the log on.
+        self.given: list[tuple[int, Recipe]] = []
         self.watchers: list[Any] = []  # weak references to what is called after each round
         self._loop: tuple[Any, Loop] | None = None
         self._stepped = False
@@ -41,9 +42,9 @@ class Runner:
     def recipe(self) -> Recipe:
         return self.with_objects(self.log.history.recipe)
 
-    def with_objects(self, fields: dict[str, Any]) -> Recipe:
+    def with_objects(self, fields: dict[str, Any], position: float = inf) -> Recipe:
         stored = Recipe(**fields)
-        given = (recipe.but(name=stored.name) for recipe in reversed(self.given))
+        given = (it.but(name=stored.name) for since, it in self.given[::-1] if since <= position)
         return next((recipe for recipe in given if recipe.dump() == stored.dump()), stored)
 
     @property

@@ -219,6 +219,7 @@ def test_a_function_that_replaces_its_namesake_is_used_and_logged(tmp_path):
     run.change(add=lambda evidence: np.full(len(evidence), 2))
     assert run.step().added.score.tolist() == [2] * 4
     assert len(changes(run)) == 1
+    assert run.fork(tmp_path / "fork", 1).step().added.score.tolist() == [1] * 4
 
 
 def test_a_change_of_learner_resumes_as_it_ran(tmp_path):

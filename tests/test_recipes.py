@@ -42,6 +42,7 @@ def test_the_papers_cifar_recipes():
         assert (recipe.start, recipe.add, recipe.delete) == (128, *pair)
         assert recipe.learner.dump() == learner
         assert str(recipe.goal) == "train 8192"
+        assert "validation set's labels free" in str(recipe)
 
 
 def test_the_articles_recipes():

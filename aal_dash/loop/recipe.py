@@ -37,6 +37,8 @@ class Recipe(Record):
         learner = short_name(getattr(self.learner, "model", f"{self.learner.name} learner"))
         if backbone := getattr(self.learner, "backbone", None):
             learner += f" on {'pretrained' if backbone == 'auto' else backbone} features"
+        if getattr(self.learner, "free_validation", False):  # the one exception to `bought`
+            learner += ", with any validation set's labels free"
         return f"Start with {self.start:,}; add {self.add}{delete}; {learner}."
 
     def scores(self) -> list[Any]:
