@@ -41,7 +41,7 @@ def test_one_seed_gives_the_same_picks_from_a_command_python_and_a_worker(
         for name in ("here", "worker")
     )
     with monkeypatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("OMP_NUM_THREADS", "2")  # the dense network does not depend on it
         worker.start(rounds=3)
     done = command("run", tmp_path / "command", *OPTIONS, "--rounds", 3)
     here.advance(rounds=3)

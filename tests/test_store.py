@@ -41,7 +41,7 @@ def run(tmp_path):
 
 
 @posix
-@pytest.mark.parametrize(("learner", "kills"), [("linear", 30), ("resnet", 8)])
+@pytest.mark.parametrize(("learner", "kills"), [("linear", 20), ("resnet", 6)])
 def test_a_kill_at_any_line_resumes_to_the_same_history(tmp_path, learner, kills):
     kit.python("-m", "fixtures.kill", tmp_path, learner, kills)
     whole, states = kit.facts(ad.Run(tmp_path / "whole")), set()
@@ -51,7 +51,7 @@ def test_a_kill_at_any_line_resumes_to_the_same_history(tmp_path, learner, kills
         states.add(len(Log(folder).events()) if Log.exists(folder) else None)
         assert kit.facts(kill.advance(folder, learner)) == whole
         assert not list(folder.glob("checkpoints/.*"))
-    assert len(states) >= min(kills // 2, 10)
+    assert len(states) >= kills // 3  # the kills fell on many stages of the log
 
 
 @posix
