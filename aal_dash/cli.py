@@ -162,7 +162,7 @@ def rounds(
 ) -> None:
     """Print each round's counts and metrics as CSV. Several runs also get recipe and seed."""
     from aal_dash.core.store import Log
-    from aal_dash.studies.results import all_rounds
+    from aal_dash.studies.members import all_rounds
     from aal_dash.viz import tables
 
     one = Log.exists(folder) and not counts

@@ -16,7 +16,8 @@ from aal_dash.core.files import replacing
 from aal_dash.core.types import Place
 from aal_dash.studies import figures as charts
 from aal_dash.studies.comparison import Comparison
-from aal_dash.studies.results import Member, Results, gather, places
+from aal_dash.studies.members import Member, gather, places
+from aal_dash.studies.results import Results
 from aal_dash.viz import frames, tables
 from aal_dash.viz.paper import animation, grids, latex, maps, origins
 from aal_dash.viz.paper.sheet import DOUBLE, SINGLE, WIDTHS, Picture, styled

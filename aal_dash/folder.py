@@ -1,4 +1,4 @@
-"""Make, fork and find run folders, and check that an existing one is the run that was asked for."""
+"""Make and fork run folders, and check that an existing one is the run that was asked for."""
 
 import platform
 import secrets
@@ -20,7 +20,7 @@ from aal_dash.core.layout import LAYOUTS, layout_path
 from aal_dash.core.store import Header, Log
 from aal_dash.core.task import Task
 from aal_dash.loop.recipe import Recipe
-from aal_dash.status import STATUS, locked
+from aal_dash.status import locked
 
 
 def create(
@@ -66,18 +66,6 @@ def fork(parent: Log, folder: Path, round: int, events: list[Event]) -> None:
             ):
                 shutil.copyfile(file, to)
         Log.create(folder, parent.header.but(forked=origin, created=now()), parent.pool, events)
-
-
-def find_runs(root: Path, depth: int = 3) -> list[Path]:
-    """Run folders below `root`, with those whose worker has not made the log yet."""
-    found = []
-    for child in sorted(root.glob("*/")):
-        with suppress(OSError):  # someone else's folder
-            if Log.exists(child) or (child / STATUS).is_file():
-                found.append(child)
-            elif depth > 1:
-                found += find_runs(child, depth - 1)
-    return found
 
 
 def settled(recipe: Recipe, log: Log | None, device: str | None) -> Recipe:

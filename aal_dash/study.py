@@ -1,8 +1,9 @@
 """A study: several recipes by several seeds, kept in a folder."""
 
 import time
+import warnings
 from collections.abc import Iterable, Mapping
-from concurrent.futures import as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,8 @@ from aal_dash.run import Run
 from aal_dash.status import PAUSE, Status, locked, read_status, request_pause, working
 from aal_dash.studies import creation, executors, worker
 from aal_dash.studies.comparison import Comparison, compare
+from aal_dash.studies.members import all_rounds, gather
 from aal_dash.studies.plan import RANDOM, Plan
-from aal_dash.studies.results import all_rounds, gather
 
 
 class Study:
@@ -160,13 +161,14 @@ class Study:
         with executor as submit:
             try:
                 futures = {submit(self.folder, folder, limits): folder for folder in away}
-                for future in as_completed(futures):
-                    if future.cancelled():
-                        yield futures[future], "The scheduler gave it up."
-                    elif error := future.exception():
-                        yield futures[future], worker.explain(error)
-                    else:
-                        yield futures[future], future.result()
+                warned = False
+                while futures:
+                    for future in wait(futures, 2, FIRST_COMPLETED).done:
+                        yield futures.pop(future), _error(future)
+                    for folder in islice(futures.values(), 16):  # roughly, those in progress
+                        if not warned and (notices := read_status(folder).notices):
+                            warnings.warn(f"For each run: {notices[0]}", stacklevel=2)
+                            warned = True
             except BaseException:  # an interrupt, say: the executor's exit waits for the workers
                 (self.folder / PAUSE).touch()
                 raise
@@ -179,3 +181,9 @@ class Study:
                 f"The recipe {next(iter(self._own)).parent.name} uses code that exists only in "
                 "this process. Move it into a module, or call advance() with no scheduler."
             )
+
+
+def _error(future: Future[str]) -> str:
+    if future.cancelled():
+        return "The scheduler gave it up."
+    return worker.explain(error) if (error := future.exception()) else future.result()

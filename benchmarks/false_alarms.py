@@ -36,7 +36,7 @@ def alarms(scenario: str, recipes: int, seeds: int, trials: int, level: float = 
         table = simulated(scenario, recipes, seeds, rng)
         results = Results("equal", list(table["recipe"].unique()), table, table[:0])
         target = 0.3 if scenario in ("jumpy", "stopped") else None
-        count += (Comparison(results, target=target, level=level).differences["better"] != "").any()
+        count += any(Comparison(results, target=target, level=level).differences["better"])
     return count / trials
 
 

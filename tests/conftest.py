@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+# Tiny models gain nothing from threads, and on a busy machine they spin while they wait for each
+# other. Child processes get it too, since a ResNet's sums depend on the number.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
-def lacking(what):
+@pytest.fixture(scope="session")
+def lacking():
     """Skip for a user, but never in CI."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"This test needs {what}.")
+    stop = pytest.fail if os.environ.get("CI") else pytest.skip
+    return lambda what: stop(f"This test needs {what}.")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,7 +30,7 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def data():
+def data(lacking):
     """The folder of real data."""
     folder = Path(os.environ.get("AAL_DASH_DATA", ""))
     if not all((folder / name).is_dir() for name in ("kiba", "mnist")):
@@ -35,7 +39,7 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def program():
+def program(lacking):
     """The path of a program that the test needs."""
     return lambda name: shutil.which(name) or lacking(f"the program {name} on the PATH")
 

@@ -246,7 +246,7 @@ def test_auto_means_a_small_backbone_on_a_cpu_and_dinov2_on_a_gpu_for_good(tmp_p
 
 
 @pytest.mark.parametrize(("name", "width"), [(backbone.SMALL, 512), (backbone.LARGE, 384)])
-def test_backbones_by_hub_name_equal_their_own_pipelines(name, width):
+def test_backbones_by_hub_name_equal_their_own_pipelines(name, width, lacking):
     import transformers
 
     repository, size = name.split("@")
@@ -254,7 +254,7 @@ def test_backbones_by_hub_name_equal_their_own_pipelines(name, width):
         model = transformers.AutoModel.from_pretrained(repository).eval()
         processor = transformers.AutoImageProcessor.from_pretrained(repository)
     except OSError:
-        kit.lacking(f"the model {repository} from huggingface.co")
+        lacking(f"the model {repository} from huggingface.co")
     from sklearn.datasets import load_sample_images
 
     size = int(size)

@@ -8,7 +8,8 @@ from matplotlib.ticker import PercentFormatter
 
 from aal_dash.studies import statistics, wording
 from aal_dash.studies.comparison import Comparison
-from aal_dash.studies.results import COUNT, Results
+from aal_dash.studies.members import COUNT
+from aal_dash.studies.results import Results
 from aal_dash.studies.statistics import Curve
 from aal_dash.viz import frames, palette
 from aal_dash.viz.paper.sheet import Picture, columns, counted, key, name_panels, sheet
@@ -162,5 +163,6 @@ def _bands(
 
 
 def _note(results: Results) -> str:
+    free = ". Free validation labels are not counted" * bool(results.free)
     several = len(results.runs()) > results.table["recipe"].nunique()
-    return results.title + ": mean ± one standard deviation over seeds" * several
+    return results.title + ": mean ± one standard deviation over seeds" * several + free

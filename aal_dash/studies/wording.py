@@ -74,6 +74,8 @@ def caveat(comparison: "Comparison") -> str:
         parts += [
             f"Provisional: {waiting} run{'s are' if waiting > 1 else ' is'} unfinished{left_out}."
         ]
+    if free := comparison._results.free:
+        parts += [f"The free validation labels of {', '.join(free)} are not counted as bought."]
     return " ".join(parts)
 
 

@@ -14,8 +14,9 @@ from aal_dash.core.errors import Error
 from aal_dash.launch import launch_study
 from aal_dash.status import PAUSE, read_status, request_pause
 from aal_dash.studies.comparison import Comparison
+from aal_dash.studies.members import Member, arranged, member
 from aal_dash.studies.plan import Plan
-from aal_dash.studies.results import Member, Results, arranged, member
+from aal_dash.studies.results import Results
 from aal_dash.ui import parts
 from aal_dash.ui.export_button import ExportButton
 from aal_dash.ui.listing import Listing

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from aal_dash.core.errors import Error
 from aal_dash.core.store import read_header
-from aal_dash.studies.results import find_runs, find_studies
+from aal_dash.studies.members import find_runs, find_studies
 
 
 class Group(NamedTuple):

@@ -11,7 +11,7 @@ from aal_dash.core.errors import Error
 from aal_dash.core.layout import Layout, layout_path
 from aal_dash.core.store import Log
 from aal_dash.launch import launch_layouts
-from aal_dash.studies.results import Member
+from aal_dash.studies.members import Member
 from aal_dash.ui import parts
 from aal_dash.ui.controls import Timeline
 from aal_dash.ui.listing import Listing

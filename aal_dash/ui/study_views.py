@@ -11,7 +11,7 @@ from aal_dash.core.layout import Layout, layout_path
 from aal_dash.core.types import Array
 from aal_dash.studies import wording
 from aal_dash.studies.comparison import Comparison
-from aal_dash.studies.results import Member
+from aal_dash.studies.members import Member
 from aal_dash.ui import parts
 from aal_dash.viz import frames, palette, versus
 from aal_dash.viz.words import literal, plain
