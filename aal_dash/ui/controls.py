@@ -10,6 +10,7 @@ from typing import Any
 import panel as pn
 
 from aal_dash.core.errors import Error
+from aal_dash.core.goal import Goal
 from aal_dash.core.history import History
 from aal_dash.launch import launch
 from aal_dash.status import PAUSE, Status, request_pause
@@ -17,7 +18,6 @@ from aal_dash.ui import parts
 from aal_dash.viz import palette
 from aal_dash.viz.words import metric_label, number
 
-_COLOURS = {"running": palette.ADDED, "starting": palette.ADDED, "failed": palette.DELETED}
 _SLIDER = f"""
 .noUi-connect {{ background: {palette.ACCENT} !important }}
 .noUi-target {{ height: 4px; border: 0; box-shadow: none; background: #c9d6e0 }}
@@ -51,14 +51,17 @@ class Steering:
     def show(self, status: Status, history: History | None, trouble: str) -> None:
         if history and len(history.rounds) != self._rounds:
             self._rounds, self._round_began = len(history.rounds), time.monotonic()
-        self._finished = status.state == "finished"
-        spent = self._finished and "pool" in status.message
+        # Step goes past the goal. From there, Resume would end at once unless it gets a new one.
+        goal = Goal(**history.goal or history.recipe["goal"]) if history else Goal()
+        past = history is not None and not (status.busy or history.asked) and goal.met(history)
+        self._finished = status.state == "finished" or bool(past)
+        spent = status.state == "finished" and "pool" in status.message
         pausing = status.busy and (self.folder / PAUSE).exists()
         self._pause.disabled = not (history and status.busy) or pausing
-        self._step.disabled = self._resume.disabled = not history or status.busy or spent
+        self._resume.disabled = barred = not history or status.busy or spent
+        self._step.disabled = barred or bool(history and past and history.bought == goal.budget)
         self._more.visible = self._finished and not spent
 
-        word = "Pausing" if pausing else status.state.capitalize()
         detail = "" if status.state == "failed" else status.message
         if status.busy and time.monotonic() - self._round_began < _QUICK_SECONDS:
             detail = ""  # quick rounds are their own progress, and each new text reflows the page
@@ -66,10 +69,7 @@ class Steering:
             detail += f" {status.done / status.total:.0%}"
         elif status.state == "paused" and history and history.pending:
             detail = f"{len(history.pending):,} items wait for labels"
-        self.state.object = (
-            f'<div role="status" style="text-align:right"><b style="color:'
-            f'{_COLOURS.get(status.state, palette.MUTED)}">● {word}</b>{parts.small(detail)}</div>'
-        )
+        self.state.object = parts.state("pausing" if pausing else status.state, detail)
         errors = [trouble, self._refusal, status.message if status.state == "failed" else ""]
         notes = [*status.notices, *(history.notes.get(self._rounds - 1, []) if history else [])]
         self.alerts.object = "".join(

@@ -78,7 +78,7 @@ class MapCard:
 
     def _describe(self) -> None:
         shown = self._map.layout
-        caption = f"{shown.caption}. The pool is pale, the training set solid." if shown else ""
+        caption = f"{shown.caption}. The pool is pale." if shown else ""
         if "tsne" not in self._layouts:
             status = read_status(self.folder / "layouts")
             if self._trouble or status.state == "failed":

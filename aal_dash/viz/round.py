@@ -79,7 +79,7 @@ class Round:
         image = thumbnail(task.x[task.pool.rows[pick["id"]]]) if task.inputs().images else ""
         label = label if isinstance(label, str) else number(label)
         lines = [f"<b>{escape(label)}</b>", f'<span style="opacity:.7">{escape(pick["id"])}</span>']
-        lines += [] if pd.isna(pick["score"]) else [f"score {pick['score']:.3g}"]
+        lines += [] if pd.isna(pick["score"]) else [f"score {pick['score']:.5g}"]
         return (
             '<div style="font-size:11px;line-height:1.35;text-align:center;padding:4px;'
             f'border:1px solid #8884;border-radius:4px">{image}{"<br>".join(lines)}</div>'

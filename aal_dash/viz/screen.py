@@ -190,6 +190,5 @@ def _finish(plot: Any, _: Any) -> None:
 
 
 def _styled(layers: list[Any], **options: Any) -> Any:
-    shared = {"width": 480, "height": 300, "shared_axes": False, "show_grid": True}
-    shared |= {"hooks": [_finish], "active_tools": ["pan"]}
-    return _opts(hv.Overlay(layers), **{**shared, **options})
+    usual = {"width": 480, "height": 300, "show_grid": True, "active_tools": ["pan"]}
+    return _opts(hv.Overlay(layers), shared_axes=False, hooks=[_finish], **usual | options)

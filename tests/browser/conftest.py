@@ -1,6 +1,7 @@
 """Real servers on loopback, and a real browser that may reach nothing else."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -67,7 +68,10 @@ class Servers:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         for process in self.processes.values():
-            assert "Traceback" not in (log := process.log.read_text()), log
+            # The last line of each traceback. A tab that closes in mid-update is no fault.
+            log = process.log.read_text()
+            errors = re.findall(r"^Traceback.*\n(?:\s.*\n)*(.*)", log, re.MULTILINE)
+            assert all("ClosedError" in error for error in errors), log
 
 
 @pytest.fixture

@@ -146,8 +146,7 @@ def test_a_first_visit_needs_one_click_and_the_worker_outlives_it(serve, page, t
 
     run.wait()
     run.change(batch=1)
-    run.advance(rounds=len(run.rounds))
-    page.locator("select").select_option(label="500 more rounds")
+    page.locator("select").first.select_option(label="500 more rounds")
     press(page, "Resume")
     says(page, "Running")
     server = serve.processes[url]
@@ -279,7 +278,6 @@ def test_an_update_is_small_and_keeps_the_zoom(data, runs, visit, page, task, re
     draws(page, "train", run.rounds.train.iloc[-1])
     says(page, "Paused")
     size = sum(len(part.encode() if isinstance(part, str) else part) for part in received)
-    print("SIZE", size)
     assert 0 < size <= 50_000
     assert {view: frame(page, view) for view in zoomed} == zoomed
 
