@@ -21,9 +21,10 @@ class LinearLearner:
 
     @one_thread()
     def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Head":
-        x, y = self.x[rows], self.x.new_tensor(labels)
+        # Items lie along the last axis: with few classes, that halves the time of a step.
+        x, y = self.x[rows].T.contiguous(), self.x.new_tensor(labels)
         shift, scale = (0.0, 1.0) if self.classes else (labels.mean(), labels.std() or 1.0)
-        weight = x.new_zeros(self.classes or 1, x.shape[1], requires_grad=True)
+        weight = x.new_zeros(self.classes or 1, len(x), requires_grad=True)
         bias = x.new_zeros(self.classes or 1, requires_grad=True)
         solver = torch.optim.LBFGS(
             [weight, bias],
@@ -34,11 +35,11 @@ class LinearLearner:
 
         def loss() -> Tensor:
             solver.zero_grad()
-            output = nn.functional.linear(x, weight, bias)
+            output = torch.addmm(bias[:, None], weight, x)
             if self.classes:
-                error = nn.functional.cross_entropy(output, y.long())
+                error = nn.functional.cross_entropy(output[None], y.long()[None])
             else:
-                error = nn.functional.mse_loss(output[:, 0], (y - shift) / scale) / 2
+                error = nn.functional.mse_loss(output[0], (y - shift) / scale) / 2
             # The bias is held too, or that of a class not yet seen would fall for ever.
             size = weight.square().sum() + bias.square().sum()
             total = error + self.settings.penalty / 2 / len(y) * size
