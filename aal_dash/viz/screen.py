@@ -104,7 +104,8 @@ def network(history: History, round: int) -> Any:
         _opts(nodes, size="size", color=palette.INK, tools=["hover"], hover_tooltips=tips)
     )
     title = _title(history, round, "deletion origins" if len(origins) else "nothing is deleted")
-    size = {"width": 680, "height": 260, "padding": (0.03, 0.08)}
+    margin = 0.03 * max(round, 1)
+    size = {"width": 680, "height": 260, "xlim": (-margin, round + margin), "padding": 0.08}
     return _styled(layers, title=title, yaxis=None, show_grid=False, **size, **_counts())
 
 

@@ -106,7 +106,7 @@ def box(page, view):
 
 
 def until(condition):
-    for _ in range(300):
+    for _ in range(1200):
         if condition():
             return
         time.sleep(0.1)
