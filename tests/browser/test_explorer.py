@@ -118,7 +118,8 @@ def has_torch(process):
 
 
 def worker_of(server, run):
-    for child in server.children():
+    """The newest, since an earlier one may still be on its way out."""
+    for child in sorted(server.children(), key=psutil.Process.create_time, reverse=True):
         with suppress(psutil.NoSuchProcess):
             if any(file.path == str(run.folder / "worker.log") for file in child.open_files()):
                 return child
