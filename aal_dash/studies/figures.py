@@ -163,6 +163,8 @@ def _bands(
 
 
 def _note(results: Results) -> str:
-    free = ". Free validation labels are not counted" * bool(results.free)
     several = len(results.runs()) > results.table["recipe"].nunique()
-    return results.title + ": mean ± one standard deviation over seeds" * several + free
+    parts = [results.title + ": mean ± one standard deviation over seeds" * several]
+    parts += ["Unfinished runs are left out"] if len(results.unfinished) else []
+    parts += ["Free validation labels are not counted"] if results.free else []
+    return ". ".join(parts)

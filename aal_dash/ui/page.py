@@ -103,6 +103,7 @@ class Workbench:
         self._listing.refresh()
         for select, names in ((self._run, self._listing.runs), (self._group, self._listing.groups)):
             parts.offer(select, list(names))
+            select.visible = bool(names)
 
     def _started(self, folder: Path) -> None:
         self._list()

@@ -163,7 +163,7 @@ class Trajectory:
             x_axis_label="Drugs, ranked by mean",
             y_axis_label="Targets, ranked by mean",
         )
-        low, high = look.HEAT_RANGE
+        low, high = palette.HEAT_RANGE
         heat = LinearColorMapper(palette.HEAT, low=low, high=high, nan_color="white")
         whole = (-0.5, -0.5, grid.drugs, grid.targets)
         # Fewer columns than pixels, or the screen would skip most drugs. Zooming in shows each.

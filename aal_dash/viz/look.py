@@ -12,7 +12,6 @@ from aal_dash.viz import palette
 
 FONT = "Roboto, Helvetica, Arial, sans-serif"
 KEY_CLASSES = 24  # a legend names at most so many
-HEAT_RANGE = (-1.5, 3.0)  # in standard deviations
 POOL_MARK: dict[str, Any] = {
     "marker": "diamond",
     "size": 10,

@@ -74,7 +74,7 @@ def grid(history: History, round: int, reasons: Sequence[str]) -> Any:
     axes = [("drug_rank", "Drugs, ranked by mean"), ("target_rank", "Targets, ranked by mean")]
     bounds = (-0.5, -0.5, ranked.drugs - 0.5, ranked.targets - 0.5)
     heat = hv.Image(ranked.heat(500)[::-1], axes, "affinity", bounds=bounds)
-    layers = [_opts(heat, cmap=list(palette.HEAT), clim=look.HEAT_RANGE)]
+    layers = [_opts(heat, cmap=list(palette.HEAT), clim=palette.HEAT_RANGE)]
     size, gone = look.dot_size(len(picks)), picks["kind"] == "deleted"
     by_round = {"color": "round", "cmap": list(palette.ROUNDS), "clim": (0, max(round, 1))}
     bar = {"bar_line_color": None, "major_tick_line_color": None, "ticker": _whole()}
