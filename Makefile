@@ -30,7 +30,7 @@ reproduce: .venv/.run
 	$(STUDY) $(RUNS)/kiba-momentum-0 --seeds 2 --task kiba --until bought=12000 \
 		--recipe paper-al --recipe paper-aal --set learner.momentum=0
 	$(STUDY) $(RUNS)/mnist --task mnist --recipe article-random --recipe article-al
-	$(STUDY) $(RUNS)/cifar10 --task cifar10 \
+	$(STUDY) $(RUNS)/cifar10 --seeds 3 --task cifar10 \
 		--recipe paper-random --recipe paper-al --recipe paper-aal \
 		--set learner.name=linear --set learner.backbone=timm/resnet18.a1_in1k@96
 
@@ -41,6 +41,7 @@ gallery: .venv/.run
 	$(BIN)/aal-dash figures $(RUNS)/kiba figures/kiba --format png --gif
 	$(BIN)/aal-dash figures $(RUNS)/mnist figures/mnist --format png
 	$(BIN)/aal-dash figures $(RUNS)/cifar10 figures/cifar10 --format png
+	mkdir -p assets/gallery
 	for file in $(GALLERY); do cp figures/$$file assets/gallery/$$(echo $$file | tr / -); done
 
 .venv/.run: pyproject.toml | $(BIN)/python

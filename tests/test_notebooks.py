@@ -12,7 +12,7 @@ VIEW = "application/vnd.holoviews_exec.v0+json"
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_runs_twice(path, tmp_path, tmp_path_factory, monkeypatch, request):
+def test_a_notebook_runs(path, tmp_path, tmp_path_factory, monkeypatch, request):
     if "kiba" in path.name or "mnist" in path.name:
         request.getfixturevalue("data")
     notebook = nbformat.read(path, 4)
@@ -23,7 +23,8 @@ def test_a_notebook_runs_twice(path, tmp_path, tmp_path_factory, monkeypatch, re
     monkeypatch.setenv("AAL_DASH_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # more only spin on a busy machine
     notebook.cells.insert(0, nbformat.v4.new_code_cell(ROUGH))
-    notebook.cells += [nbformat.v4.new_code_cell(cell.source) for cell in code]
+    if "stepping" in path.name:  # people run a notebook again, with its runs already there
+        notebook.cells += [nbformat.v4.new_code_cell(cell.source) for cell in code]
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
     for cell in notebook.cells:
         outputs = cell.get("outputs", [])

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -135,11 +136,15 @@ def test_a_study_resumes_where_it_stopped(tmp_path, scores, how):
     study = ad.Study(tmp_path / "study", "digits", gated(), 2, set=QUICK, workers=1)
     (scores / "gate").touch()
     line = [sys.executable, "-m", "aal_dash", "study", study.folder, "--rounds=5", "--workers=1"]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
-        worker = psutil.Process(until(lambda: held(scores))[0])
-        process.send_signal(how)
-        until(lambda: process.poll() is not None or (study.folder / "pause").exists())
-        (scores / "gate").unlink()
+    # A shell starts background jobs deaf to Ctrl-C, and their children inherit that.
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, preexec_fn=hear) as process:
+        try:
+            worker = psutil.Process(until(lambda: held(scores))[0])
+            process.send_signal(how)
+            until(lambda: process.poll() is not None or (study.folder / "pause").exists())
+        finally:
+            (scores / "gate").unlink()
         assert "Traceback" not in process.communicate()[1]
     until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert study.status["rounds"].tolist() == [3, 0, 0, 0]  # its worker did not go on alone

@@ -85,11 +85,10 @@ def test_the_tabs_show_a_study_and_export_it(serve, page, runs):
     expect(sides).to_have_text(["Round 4", "Round 3"])
     page.locator(".noUi-handle").press("Home")
     expect(sides).to_have_text(["Round 0", "Round 0"])
-    wait_for(page, "grid", "found.length == 2 && found[0].x_range === found[1].x_range")
+    # The last two: the browser may still hold the models of the board that was shown first.
+    wait_for(page, "grid", "found.length > 1 && found.at(-1).x_range === found.at(-2).x_range")
     click(page, "Map")
-    wait_for(
-        page, "train", "found.length == 2 && found.every(l => l.data_source.get_length() > 200)"
-    )
+    wait_for(page, "train", "found.slice(-2).map(l => l.data_source.get_length()) == '320,256'")
 
 
 def test_export_gives_the_run_as_of_the_shown_round(serve, page, runs):
