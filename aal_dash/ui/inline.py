@@ -6,6 +6,7 @@ channel does not promise that, and this mends it. tests/browser/test_jupyter.py 
 
 import asyncio
 from collections import deque
+from itertools import count
 from typing import Any
 from urllib.parse import quote
 
@@ -17,10 +18,12 @@ from aal_dash.ui.board import POLL_MS, Board
 
 # The page sends every change back to the kernel, even those that came from there:
 # streamed points would double, and the slider would jump back. A server's page drops these.
+# Each knock runs this, and its last line is the answer.
 _NO_ECHO = """
 const manager = cb_obj.document.roots().find((model) => model.type.endsWith("CommManager"))
 const send = manager._document_changed.bind(manager)
 manager._document_changed = (event) => event.sync && send(event)
+cb_obj.name = "listening"
 """
 
 
@@ -28,6 +31,7 @@ class Inline(pn.Column):
     def __init__(self, board: Board) -> None:
         super().__init__(board.panel, sizing_mode="stretch_width")
         self._board, self._inbox = board, deque[Any]()
+        self._knocks = count()
         self._loop = asyncio.get_running_loop()
         self._loop.call_later(POLL_MS / 1000, self._poll)
 
@@ -35,13 +39,13 @@ class Inline(pn.Column):
         for root, _ in list(self._models.values()):
             if not all(comm._comm for comm, _ in self._comms.values()):
                 return  # what is sent before the page has opened its end arrives in any order
-            if not root.tags:
-                root.tags = ["connected"]  # runs _NO_ECHO, ahead of any update
-                pn.io.push_notebook(self)
             with block_comm():
                 while self._inbox:
                     _apply(root.document, self._inbox.popleft())
-                self._board.refresh()
+                if root.name == "listening":
+                    self._board.refresh()
+                else:  # the page drops what comes before it has drawn, so knock until it answers
+                    root.tags = [next(self._knocks)]
             _embed_styles(root.document)
             pn.io.push_notebook(self)
 
