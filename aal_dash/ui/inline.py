@@ -61,9 +61,10 @@ class Inline(pn.Column):
         self._inbox.append(manager.assemble(message))
         self._loop.call_soon_threadsafe(self.refresh)
 
-    def _render_mimebundle(self, model: Any, *rest: Any) -> Any:
+    def _get_model(self, *arguments: Any) -> Any:
+        model = super()._get_model(*arguments)
         model.js_on_change("tags", CustomJS(code=_NO_ECHO, module=False))
-        return super()._render_mimebundle(model, *rest)
+        return model
 
 
 def _apply(document: Any, patch: Any) -> None:
