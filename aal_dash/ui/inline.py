@@ -61,8 +61,8 @@ class Inline(pn.Column):
         self._inbox.append(manager.assemble(message))
         self._loop.call_soon_threadsafe(self.refresh)
 
-    def _get_model(self, *arguments: Any) -> Any:
-        model = super()._get_model(*arguments)
+    def _get_model(self, *arguments: Any, **options: Any) -> Any:
+        model = super()._get_model(*arguments, **options)
         model.js_on_change("tags", CustomJS(code=_NO_ECHO, module=False))
         return model
 
