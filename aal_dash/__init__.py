@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from aal_dash.export import figures
     from aal_dash.loop.policies import Bottom, Draw, Mix, Random, RankSum, Top
     from aal_dash.loop.recipe import Recipe
+    from aal_dash.reading import Images, Pairs, Table
     from aal_dash.run import Run
     from aal_dash.studies.comparison import compare
     from aal_dash.study import Study
@@ -27,12 +28,15 @@ __all__ = [
     "Draw",
     "Error",
     "Explorer",
+    "Images",
     "Mix",
+    "Pairs",
     "Random",
     "RankSum",
     "Recipe",
     "Run",
     "Study",
+    "Table",
     "Top",
     "compare",
     "figures",
@@ -48,6 +52,7 @@ _HOMES = {
     "Run": "run",
     "Study": "study",
     "compare": "studies.comparison",
+    **dict.fromkeys(["Images", "Pairs", "Table"], "reading"),
     **dict.fromkeys(["Bottom", "Draw", "Mix", "Random", "RankSum", "Top"], "loop.policies"),
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from aal_dash.core import progress
-from aal_dash.core.goal import Goal
+from aal_dash.core.goal import LOWER_IS_BETTER, Goal
 from aal_dash.core.history import History
 
 _shown: ContextVar[bool] = ContextVar("shown", default=False)
@@ -74,6 +74,10 @@ class GoalBar:
         shares += [history.bought / goal.budget] if goal.budget else []
         if history.rounds:
             now = history.closed().columns()
-            rising = {c: target for c, target in goal.until.items() if c != "rmse" and target > 0}
+            rising = {
+                c: target
+                for c, target in goal.until.items()
+                if c not in LOWER_IS_BETTER and target > 0
+            }
             shares += [(now[column] or 0) / target for column, target in rising.items()]
         return min(0.9999, max(shares))  # tqdm complains of sums that round to more than 1

@@ -18,7 +18,8 @@ from aal_dash.studies import figures as charts
 from aal_dash.studies.comparison import Comparison
 from aal_dash.studies.members import Member, gather, places
 from aal_dash.studies.results import Results
-from aal_dash.viz import frames, tables
+from aal_dash.viz import frames
+from aal_dash.viz.files import to_csv
 from aal_dash.viz.paper import animation, grids, latex, maps, origins
 from aal_dash.viz.paper.sheet import DOUBLE, SINGLE, WIDTHS, Picture, styled
 
@@ -124,7 +125,7 @@ class _Shown:
             histories = {name: run.history for name, run in self.first.items()}
             yield "picks", DOUBLE, partial(maps.picks, histories, tsne, early)
         if one.history.pool.pairs is not None:
-            yield from self._on_grid(frames.Grid(one.history.pool))
+            yield from self._on_grid(frames.Grid.of(one.history))
 
     def animations(self, folder: Path) -> Iterator[Path]:
         for name, run in self.first.items():
@@ -189,7 +190,7 @@ def _slugs(names: list[str]) -> list[str]:
 
 
 def _write(path: Path, content: pd.DataFrame | str) -> Path:
-    text = content if isinstance(content, str) else tables.to_csv(content)
+    text = content if isinstance(content, str) else to_csv(content)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
     return path

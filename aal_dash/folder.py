@@ -10,23 +10,28 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from aal_dash import __version__, projections, recipes, tasks
+from aal_dash import __version__, projections, recipes
 from aal_dash.checkpoints import checkpoint, kept_rounds
 from aal_dash.core import usercode
 from aal_dash.core.errors import Error
-from aal_dash.core.events import Event
+from aal_dash.core.events import Asked, Event, Told
 from aal_dash.core.files import replacing
 from aal_dash.core.layout import LAYOUTS, layout_path
 from aal_dash.core.store import Header, Log
 from aal_dash.core.task import Task
 from aal_dash.loop.recipe import Recipe
 from aal_dash.status import locked
+from aal_dash.tasks import copies
 
 
 def create(
     folder: Path, task: Task, recipe: Recipe, seed: int | None, metrics: Mapping[str, Any]
 ) -> None:
-    recipe.check(task.shape)
+    try:
+        recipe.check(task.shape)
+    except Error as error:
+        undecided = task.pool.expects == "either"
+        raise Error(f"{error}{' To say which the labels are, use --kind.' * undecided}") from None
     if seed is not None and seed < 0:
         raise Error(f"A seed is a whole number from 0 up, not {seed}.")
     if taken := set(metrics) & {"round", "bought", "train", "seconds", *task.pool.metrics}:
@@ -44,9 +49,16 @@ def create(
         if Log.exists(folder):  # another process was quicker
             return
         if task.source is None:
-            tasks.keep_copy(task, folder)
+            copies.keep_copy(task, folder)
         projections.pca(*projections.own_features(task)).save(layout_path(folder, "pca"))
-        Log.create(folder, header, task.pool)
+        Log.create(folder, header, task.pool, _start(task))
+
+
+def _start(task: Task) -> list[Event]:
+    """The labels that a campaign comes with are its round 0."""
+    rows = dict.fromkeys(answer[0] for answer in task.start)
+    asked = Asked(added=[(row, "start", None) for row in rows])
+    return [asked, Told(answers=list(task.start))] if rows else []
 
 
 def fork(parent: Log, folder: Path, round: int, events: list[Event]) -> None:
@@ -57,7 +69,8 @@ def fork(parent: Log, folder: Path, round: int, events: list[Event]) -> None:
             if log.header.forked != origin or log.events()[: len(events)] != events:
                 raise Error(f"{folder} holds another run. Fork into a new folder.")
             return
-        beside = [parent.folder / tasks.COPY, *(layout_path(parent.folder, n) for n in LAYOUTS)]
+        beside = [parent.folder / copies.COPY, *(parent.folder / copies.GROWN).glob("[0-9]*.npz")]
+        beside += [layout_path(parent.folder, name) for name in LAYOUTS]
         beside += [checkpoint(parent.folder, r) for r in kept_rounds(parent.folder) if r <= round]
         for file in beside:
             with (

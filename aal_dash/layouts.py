@@ -24,6 +24,7 @@ def ensure(log: Log, name: str) -> Layout:
     if name not in LAYOUTS:
         raise unknown("layout", name, LAYOUTS)
     stored = Layout.load(layout_path(log.folder, name))
+    stored = stored if stored and len(stored.xy) == len(log.read().pool) else None  # it has grown
     # A new run's PCA comes from its inputs, to be there at once. For photos that is a stopgap.
     stopgap = stored and stored.caption.endswith("photos' pixels")
     if stored and (layout_path(log.folder, "tsne").exists() or not stopgap):
@@ -54,7 +55,9 @@ def compute(log: Log, task: Task, kind: str, device: str | None, last: str = "ts
 
 def store(folder: Path, features: Array, what: str, last: str = "tsne") -> Layout:
     """The PCA, and unless that is `last`, the t-SNE, which runs on the same features share."""
-    features = np.ascontiguousarray(np.nan_to_num(features))
+    features = np.ascontiguousarray(
+        np.nan_to_num(features) if np.isnan(features).any() else features
+    )
     layout = projections.pca(features, what)
     _keep(layout, layout_path(folder, "pca"))
     if last == "pca":

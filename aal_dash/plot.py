@@ -66,7 +66,7 @@ def curve(
     if not runs:
         raise Error("A learning curve needs at least one run.")
     shared = commonpath([each.folder.parent for each in runs])
-    metric = metric or runs[0]._log.pool.metrics[0]
+    metric = metric or runs[0]._log.read().pool.metrics[0]
     for each in runs:
         for column in (metric, x):
             if column not in each._log.columns:

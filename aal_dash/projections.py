@@ -68,13 +68,37 @@ def _place(points: Array, landmarks: Array, xy: Array, rng: np.random.Generator)
 
 def own_features(task: Task) -> tuple[Array, str]:
     """The features that need no model, and their name for a caption."""
+    if task.pool.pairs is not None and task.pool.campaign:
+        return _descriptors(task)
     if task.pool.pairs is not None:
         return _profiles(task.pool), "drug and target affinity profiles"
     x = task.x[: len(task.pool)].reshape(len(task.pool), -1)
     if task.inputs().images:
         return x, "the photos' pixels" if task.shape.colour else "pixels"
-    spread = x.std(axis=0)
+    if task.reading and "features" in task.reading:  # these are scaled already
+        return x, "fingerprints" if task.reading["roles"]["smiles"] != "none" else "the columns"
+    spread = x[:: -(-len(x) // 100_000)].std(axis=0)
     return x / np.where(spread > 0, spread, 1), "standardised features"
+
+
+def _descriptors(task: Task) -> tuple[Array, str]:
+    """With no truth: a pair as its drug's structure and its target's sequence, where known."""
+    from aal_dash import molecules
+
+    assert task.pool.pairs is not None
+    rng, columns = np.random.default_rng(0), []
+    sides = molecules.drug_descriptors(task.smiles), molecules.target_descriptors(task.sequences)
+    for described, which, weight in zip(sides, task.pool.pairs.T, (1, 0.5), strict=True):
+        points = rng.normal(0, 0.01, (described.shape[0], 4))
+        if described.shape[1]:
+            sketch = described @ rng.standard_normal((described.shape[1], 128), np.float32)
+            leading = _reduce(sketch, 4)
+            points[:, : leading.shape[1]] += leading
+        columns.append((weight * _standard(points)).astype(np.float32)[which])
+    known = [
+        name for name, side in zip(("structures", "sequences"), sides, strict=True) if side.nnz
+    ]
+    return np.hstack(columns), " and ".join(known) or "random places for each drug and target"
 
 
 def _profiles(pool: Pool) -> Array:

@@ -9,14 +9,22 @@ from typing import Any
 from aal_dash.core.errors import Error, unknown
 from aal_dash.core.goal import Goal
 from aal_dash.core.record import Record
-from aal_dash.core.settings import Dense, Linear, ResNet, Settings, TwoTower
+from aal_dash.core.settings import (
+    Dense,
+    Forest,
+    GaussianProcess,
+    Linear,
+    ResNet,
+    Settings,
+    TwoTower,
+)
 from aal_dash.core.task import Shape
 from aal_dash.core.types import Place
 from aal_dash.loop.policies import Bottom, Draw, Mix, Policy, Random, RankSum, Top
 from aal_dash.loop.recipe import Recipe
 
 RECIPES = {
-    "auto": "Chosen from the shape of the task; adds and deletes",
+    "auto": "Chosen from the shape of the task",
     "paper-aal": "The paper's adaptive active learning: adds and deletes",
     "paper-al": "The paper's active learning: only adds",
     "paper-greedy": "The paper's baseline that adds the highest predictions",
@@ -50,22 +58,34 @@ def suited(shape: Shape) -> list[str]:
 
 def _auto(shape: Shape, _: str) -> Recipe:
     batch = min(64, max(8, shape.size // 100))
-    fields: dict[str, Any] = {"start": 2 * batch, "goal": Goal(rounds=50)}
-    if shape.kind == "classes":
-        fields["start"] = max(2 * batch, 2 * shape.classes)
-        return Recipe(
-            learner=Linear(backbone="auto") if shape.colour else Dense(dropout=0.2),
-            add=Top("smallest-margin", batch),
-            delete=Bottom("smallest-margin", batch // 8),
-            **fields,
-        )
-    explore, backbone = Top("variance", batch), "auto" if shape.colour else None
+    score = "smallest-margin" if shape.classes else "variance"
+    explore = Top(score, batch)
     return Recipe(
-        learner=TwoTower(rescale=True) if shape.pairs else Dense(members=5, backbone=backbone),
+        learner=_auto_learner(shape),
+        start=batch if shape.campaign else max(2 * batch, 2 * shape.classes),
         add=Mix(Top("mean", batch), explore).resized(batch) if shape.search else explore,
-        delete=Bottom("variance", batch // 8),
-        **fields,
+        # Dropping easy items refunds nothing, so a campaign learns from all that it paid for.
+        delete=None if shape.campaign else Bottom(score, batch // 8),
+        goal=Goal() if shape.campaign else Goal(rounds=50),
     )
+
+
+def _auto_learner(shape: Shape) -> Settings:
+    if shape.pairs:
+        return GaussianProcess()
+    backbone = "auto" if shape.colour else None
+    if shape.classes and (shape.colour or shape.wide):
+        return Linear(backbone=backbone)
+    if not shape.images:
+        return Forest()
+    return Dense(dropout=0.2) if shape.classes else Dense(members=5, backbone=backbone)
+
+
+def refitted(recipe: Recipe, before: Shape, now: Shape) -> Recipe:
+    """Once a campaign's labels show their kind, what `auto` chose for the other is chosen anew."""
+    old, new = (edit(_auto(shape, ""), {"batch": recipe.add.n}) for shape in (before, now))
+    fields = (f for f in ("learner", "add") if getattr(recipe, f) == getattr(old, f))
+    return recipe.but(**{field: getattr(new, field) for field in fields})
 
 
 def _paper(shape: Shape, variant: str) -> Recipe:

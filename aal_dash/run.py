@@ -1,9 +1,10 @@
 """A run: one recipe with one seed, kept in a folder."""
 
+import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -13,11 +14,12 @@ import pandas as pd
 
 from aal_dash import folder as folders
 from aal_dash import layouts, recipes, tasks
-from aal_dash.answers import Labels, check_answers
 from aal_dash.bars import stage_bars
+from aal_dash.campaigns import answers, batches, growth, results
+from aal_dash.campaigns.oracle import Oracle
 from aal_dash.core import usercode
 from aal_dash.core.errors import Error, unknown
-from aal_dash.core.events import Changed, Told
+from aal_dash.core.events import Changed
 from aal_dash.core.goal import Goal
 from aal_dash.core.store import Log, read_header
 from aal_dash.core.task import Task
@@ -36,13 +38,14 @@ class Run:
 
     A new run defaults to the task `digits`, the recipe `auto` and a drawn seed. For an existing
     run, whatever is given must agree with what is stored. `set` changes the recipe's fields, and
-    `metrics` adds columns, each a function of the true labels and the predictions.
+    `metrics` adds columns, each a function of the true labels and the predictions. A campaign's
+    `oracle` is a function from an item, as a Series, to its label.
     """
 
     def __init__(
         self,
         folder: Place,
-        task: str | Task | None = None,
+        task: Place | Task | None = None,
         recipe: Recipe | Place | None = None,
         seed: int | None = None,
         *,
@@ -50,15 +53,23 @@ class Run:
         subset: int | None = None,
         metrics: Mapping[str, Metric | str] | None = None,
         device: str | None = None,
+        oracle: Oracle | str | None = None,
     ) -> None:
         self.folder = Path(folder).expanduser().absolute()
         if not isinstance(task, str | PathLike | Task | None):
-            raise Error("A task is a built-in task's name, or aal_dash.Arrays(x, y) for your own.")
+            raise Error(
+                "A task is a name, a path, or made by Table, Pairs, Images or Arrays(x, y)."
+            )
         stored = read_header(self.folder) if Log.exists(self.folder) else None
         source, loaded = stored.source if stored else None, None
         if task is not None or subset is not None or not stored:
             with stage_bars():
                 loaded = tasks.as_task(task or (source or {}).get("name", "digits"), subset, source)
+        pool = loaded.pool if loaded else Log(self.folder).pool if set or oracle else None
+        if oracle and not (pool and pool.campaign):
+            raise Error("A simulation has its labels. An oracle is for a campaign.")
+        if set and "batch" in set and pool and pool.campaign:  # its first plate is as any other
+            set = {"start": set["batch"], **set}
         if loaded and not stored:
             chosen = recipes.edit(recipes.resolve(recipe or "auto", loaded.shape), set or {})
             chosen = folders.settled(chosen, None, device)
@@ -67,12 +78,13 @@ class Run:
         self._log = log = Log(self.folder)
         self._runner = runner = Runner(log, folders.same_metrics(log, metrics), device)
         if loaded:
-            runner.task = tasks.check_same(loaded, log)
+            runner.first_task = tasks.check_same(loaded, log)
+        runner.oracle = usercode.load(oracle)
         if seed not in (None, self.seed):
             raise Error(f"The run in {folder} has the seed {self.seed}, not {seed}.")
         if recipe is not None or set:
             base = folders.stored_base(log, recipe) if stored else None
-            base = base or recipes.resolve(recipe or "auto", runner.task.shape)
+            base = base or recipes.resolve(recipe or "auto", runner.first_task.shape)
             asked = folders.settled(recipes.edit(base, set or {}), log, device)
             if log.read().moves:
                 folders.same_recipe(log, asked)
@@ -110,17 +122,74 @@ class Run:
     def picks(self) -> pd.DataFrame:
         return tables.picks(self._log.read())
 
-    def ask(self) -> pd.DataFrame:
-        """The items that wait for labels. If none does, close the round and pick the next batch."""
-        with self._working() as shift:
-            self._runner.ask(shift)
-        return tables.pending(self._log.history)
+    @property
+    def labels(self) -> pd.DataFrame:
+        """Every answer in the order told, with its outcome and each item's label as it is now."""
+        return tables.labels(self._log)
 
-    def tell(self, labels: Labels) -> None:
-        """Store labels: a mapping or Series by id, or a DataFrame with `id` and `label`."""
-        with locked(self.folder):
-            if answers := check_answers(labels, self._log.read()):
-                self._log.append(Told(answers=answers))
+    def ask(
+        self,
+        batch: int | None = None,
+        *,
+        more: bool = False,
+        stock: Place | pd.DataFrame | Iterable[Any] | None = None,
+        targets: int | Iterable[str] | None = None,
+        plate: int | None = None,
+        controls: str | Iterable[str | int] = (),
+    ) -> pd.DataFrame:
+        """The items that wait for labels. If none does, or with `more`, a new batch.
+
+        `stock` limits it to some ids or drugs, and `targets` to some names or to so many. `plate`
+        is 96 or 384, and `controls` are the wells, rows or columns to keep free.
+        """
+        self._log.read()
+        order = batches.order(self._runner.task, batch, stock, targets, plate, controls)
+        with self._working() as shift:
+            rows = self._runner.ask(shift, order, more)
+        if not rows and self._log.pool.campaign:
+            why = shift.outcome.message or "the rest of the pool or of the budget is pending"
+            warnings.warn(f"There is nothing to ask for: {why}.", stacklevel=2)
+        return tables.batch(self._log.history, self._runner.task, rows)
+
+    def tell(
+        self,
+        labels: results.Labels | None = None,
+        *,
+        correct: bool = False,
+        replicate: bool = False,
+        skip: Iterable[Any] = (),
+        failed: Iterable[Any] = (),
+    ) -> answers.Receipt:
+        """Store labels: a file or DataFrame with `id` and `label`, or a mapping by id.
+
+        One that differs from a known label needs `correct`, or `replicate` if it was paid for.
+        Items in `skip` may be asked for later, and `failed` ones never are.
+        """
+        if correct and replicate:
+            raise Error("A value is a correction or a replicate, not both.")
+        log, differing = self._log, "correction" if correct else "replicate" if replicate else None
+        with nullcontext() if log.pool.campaign else locked(self.folder):
+            task = self._runner.first_task
+            return answers.tell(log, results.as_sheet(labels, skip, failed, task), task, differing)  # type: ignore[arg-type]
+
+    def predict(self) -> pd.DataFrame:
+        """The whole pool, ranked: values from the best, and classes from the most uncertain."""
+        with self._working():
+            self._runner.learn()
+            history = self._log.history
+            if not history.rounds:
+                raise Error("There is no model yet. Tell some labels, or run a round.")
+            samples = self._runner.loop.recall(history, len(history.rounds) - 1).samples
+        return tables.predictions(history, samples)
+
+    def grow(self, source: Place | pd.DataFrame | None = None, targets: Any = None) -> None:
+        """Add a source's new items to a campaign's pool, or cross its drugs with new `targets`."""
+        if not self._log.pool.campaign:
+            raise Error("Only a campaign's pool can grow.")
+        with self._working():
+            notes = growth.grow(self._log, self._runner.task, source, targets)
+            layouts.compute(self._log, self._runner.task, "inputs", None, "pca")
+        print(*notes, sep="\n", file=sys.stderr)
 
     def step(self) -> Round | None:
         """One more round, even past the goal. None if the pool or the budget is used up."""
@@ -143,6 +212,8 @@ class Run:
     def start(self, rounds: int | None = None, budget: int | None = None, **until: float) -> None:
         """As `advance`, but in a worker process that outlives this one. Returns at once."""
         goal, recipe = self._goal(rounds, budget, until), self.recipe
+        if self._log.pool.campaign:
+            raise Error("A campaign's labels come from outside, so no worker can advance it alone.")
         model = getattr(recipe.learner, "model", "")
         for code in (*recipe.scores(), model, *self._runner.metrics.values()):
             if usercode.reference(code).startswith(usercode.LOCAL):
@@ -199,7 +270,8 @@ class Run:
         recipe.check(runner.task.shape)
         events += [Changed(recipe=recipe.dump())] if recipe != then else []
         folders.fork(self._log, path, round, events)
-        fork = Run(path, runner.task, metrics=runner.metrics, device=runner.device)
+        options: dict[str, Any] = {"metrics": runner.metrics, "oracle": runner.oracle}
+        fork = Run(path, runner.first_task, device=runner.device, **options)
         fork._runner.given += [*runner.given, (len(events), recipe)]
         return fork
 
@@ -219,8 +291,7 @@ class Run:
     def _adopt(self, recipe: Recipe) -> None:
         recipe.check(self._runner.task.shape)
         with locked(self.folder):
-            self._log.read()
-            self._log.append(Changed(recipe=recipe.dump()))
+            self._log.append_from(lambda _: [Changed(recipe=recipe.dump())])
         self._runner.given.append((self._log.history.position, recipe))
 
     def _goal(self, rounds: int | None, budget: int | None, until: Any) -> Goal:

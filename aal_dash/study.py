@@ -38,7 +38,7 @@ class Study:
     def __init__(
         self,
         folder: Place,
-        task: str | Task | None = None,
+        task: Place | Task | None = None,
         recipes: creation.Recipes | None = None,
         seeds: int | Iterable[int] | None = None,
         *,

@@ -27,8 +27,15 @@ def main() -> None:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
     with suppress(Busy), working(folder):
-        run = Run(folder, **job["options"])
-        if job["step"]:
+        options = job["options"]
+        if "reading" in options:
+            from aal_dash.reading import read
+
+            options["task"] = read(options["task"], **options.pop("reading"))
+        run = Run(folder, **options)
+        if job["ask"] is not None:
+            run.ask(**job["ask"])
+        elif job["step"]:
             run.step()
         else:
             run.advance(**job["goal"] or {})

@@ -14,7 +14,7 @@ import torch
 from aal_dash.core.errors import Error
 from aal_dash.learners import choose_device
 from aal_dash.run import Run
-from aal_dash.viz.tables import to_csv
+from aal_dash.viz.files import to_csv
 
 
 def main() -> None:

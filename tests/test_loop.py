@@ -22,7 +22,8 @@ NO_PEEKING = {
     "resnet": (kit.photos, "paper-aal", {"learner": kit.NARROW, "start": 30, "batch": 8}),
     "linear": (kit.blobs, kit.recipe(), {}),
     "estimator": (kit.blobs, kit.recipe(learner=LogisticRegression()), {}),
-    "values": (kit.slope, "auto", {"learner": kit.QUICK}),
+    "values": (kit.slope, "auto", {"learner": kit.QUICK | {"members": 3}}),
+    "forest": (kit.blobs, "auto", {"learner.trees": 8}),
 }
 
 
@@ -309,5 +310,5 @@ def test_faulty_labels_are_refused_whole(tmp_path):
     assert run.ask().id.tolist() == ids[1:]
 
     run = ad.Run(tmp_path / "values", kit.slope(), seed=0)
-    with pytest.raises(ad.Error, match="'high', not a finite number"):
+    with pytest.raises(ad.Error, match="'high' is not a finite number"):
         run.tell({run.ask().id[0]: "high"})

@@ -94,7 +94,7 @@ def test_short_forms_and_dotted_keys():
         ("learner.rat=1", "no field 'rat'; the fields are .*rate"),
         ("learner.rate=fast", "rate: .*number.*'fast'"),
         ("learner.rate=nan", "rate: "),
-        ("learner=forest", "two-tower"),
+        ("learner=jungle", "two-tower"),
         ('learner={model="sklearn.svm:SVR"}', 'needs name = "estimator"'),
         ("batch=0", "greater than 0"),
         ("add=entropi", "Did you mean 'entropy'"),
@@ -154,7 +154,7 @@ def test_a_faulty_recipe_file_is_named(tmp_path, text, message):
         ("digits", {"learner": "two-tower"}, "needs drug-target pairs"),
         ("digits", {"learner": {"samples": 4, "dropout": 0}}, "learner.dropout above 0"),
         ("toy-affinity", {"delete": "entropy"}, "needs classes"),
-        ("toy-affinity", {"learner": "dense"}, "need the learner two-tower"),
+        ("toy-affinity", {"learner": "dense"}, "need the learner gp or two-tower"),
         ("toy-affinity", {"learner": "resnet"}, "needs images"),
     ],
 )

@@ -1,7 +1,7 @@
 """The one error that users are meant to read."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -14,6 +14,11 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> Error:
     close = difflib.get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return Error(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
 
 
 def unwritable(folder: object, cause: object) -> Error:

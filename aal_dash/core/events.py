@@ -4,12 +4,13 @@ from typing import Any, Literal
 
 from aal_dash.core.record import Record
 
-Outcome = Literal["measurement", "replicate", "correction", "failure", "skip"]
+Outcome = Literal["measurement", "replicate", "correction", "failure", "skip", "undo"]
 
 # Picks and answers are tuples because a round may hold thousands of them.
 Pick = tuple[int, str, float | None]  # row, reason, score
 Answer = tuple[int, Outcome, str | float | None, Literal["", "<", ">"], str]
-# row, outcome, class name or value, bound, note
+# row, outcome, class name or value as it was written, bound, note
+Well = tuple[int, int, str]  # row, plate, well
 
 
 class Asked(Record):
@@ -18,6 +19,7 @@ class Asked(Record):
     added: list[Pick]
     deleted: list[Pick] = []
     notes: list[str] = []
+    wells: list[Well] = []
 
 
 class Told(Record):
@@ -40,6 +42,7 @@ class Changed(Record):
     added: list[Pick] = []
     deleted: list[Pick] = []
     candidates: dict[str, list[str]] | None = None
+    kind: Literal["values"] | None = None  # whole numbers were taken for classes, and are not
 
 
 class Stopped(Record):

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from aal_dash.core.history import History
 from aal_dash.core.record import Record
 
-LOWER_IS_BETTER = {"rmse"}
+LOWER_IS_BETTER = {"rmse", "cv_rmse"}
 
 
 class Goal(Record):
@@ -43,7 +43,7 @@ class Goal(Record):
 
 
 def reaches(columns: dict[str, Any], column: str, target: float) -> bool:
-    value = columns[column]
+    value = columns.get(column)
     if value is None:
         return False
     return bool(value <= target if column in LOWER_IS_BETTER else value >= target)

@@ -2,8 +2,9 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,9 @@ class Move(NamedTuple):
     score: float | None
 
 
+Reading = tuple[Any, str]  # a class name or a value as it was written, and its bound
+
+
 class Stays(NamedTuple):
     """Each time that an item was in the training set: from round `since` up to, not in, `until`."""
 
@@ -63,10 +67,18 @@ class History:
         self.stopped: str | None = None
         self.bought = 0
         self.labels = np.full(len(pool), np.nan)
-        self.bounds: dict[int, str] = {}
+        self.bounds: dict[int, str] = {}  # on the labels' scale
         self.failed: dict[int, str] = {}
         self.pending: dict[int, str] = {}  # row: the reason it was asked for
-        self._readings: dict[int, list[float]] = {}
+        self.skipped: set[int] = set()  # since the last batch
+        self.wells: dict[int, tuple[int, str]] = {}  # a pending row: its plate and well
+        self.plates = 0
+        self.readings: dict[int, list[Reading]] = {}
+        self.answered: dict[int, int] = {}  # row: the position of its last answer
+        # A campaign has no truth to show, so its views use the newest predictions, where kept.
+        self.predicted: Callable[[], Array | None] = lambda: None
+        self._introduced: dict[int, int] = {}  # a class that no fit has seen: its first row
+        self._undone: set[int] = set()  # paid for, so that answering again is free
         self._counts = [(0, 0)]  # (bought, train) at each position
         # Ledgers by log position, so that any earlier round can be read back.
         self._told_at, self._told_row, self._told_label = array("q"), array("q"), array("d")
@@ -77,6 +89,12 @@ class History:
     @property
     def train(self) -> Rows:
         return np.sort(np.fromiter(self._stay, np.intp, len(self._stay)))
+
+    @property
+    def unlearnt(self) -> bool:
+        """Whether labels were told that the newest model has not seen."""
+        fitted = self.rounds[-1].position if self.rounds else 0
+        return bool(self._stay) and self._told_at[-1] >= fitted
 
     def closed(self, round: int | None = None) -> Closed:
         """A closed round, by default the newest. Negative numbers count from the end."""
@@ -103,15 +121,20 @@ class History:
         since = np.searchsorted(fits, np.array(self._entered), side="right")
         until = np.searchsorted(fits, np.array(self._left), side="right")
         until[until == len(fits)] = NEVER
-        seen = int(np.sum(since < len(fits)))
+        seen = (since < len(fits)) & (since < until)
         rows, reasons = np.array(self._row, np.intp), np.array(self._reason, object)
-        return Stays(rows[:seen], since[:seen], until[:seen], reasons[:seen])
+        return Stays(rows[seen], since[seen], until[seen], reasons[seen])
 
     def apply(self, event: Event) -> None:
         self.stopped = None
         match event:
             case Asked():
                 self.asked = True
+                self.wells = {row: at for row, at in self.wells.items() if row in self.pending}
+                if event.added:
+                    self.skipped = set()
+                for row, plate, well in event.wells:
+                    self.wells[row], self.plates = (plate, well), plate
                 self.notes.setdefault(len(self.rounds), []).extend(event.notes)
                 self._move(event.added, event.deleted)
             case Told():
@@ -130,10 +153,10 @@ class History:
         round = len(self.rounds)
         for row, reason, score in added:
             self.moves.append(Move(round, "add", row, reason, score))
-            if row in self._readings:  # bought before, so it returns for free
-                self._enter(row, reason)
-            else:
+            if row not in self.readings:
                 self.pending[row] = reason
+            elif row not in self._stay:  # bought before, so it returns for free
+                self._enter(row, reason)
         for row, reason, score in deleted:
             self.moves.append(Move(round, "delete", row, reason, score))
             self._left[self._stay.pop(row)] = self.position
@@ -147,40 +170,57 @@ class History:
 
     def _answer(self, answer: Answer) -> None:
         row, outcome, value, bound, note = answer
+        self.answered[row] = self.position
+        if outcome == "undo":
+            self._undo(row)
+            return
         reason = self.pending.pop(row, "told")
-        self.bought += outcome in ("measurement", "replicate", "failure")
-        if outcome == "failure" and row not in self._readings:
+        if outcome in ("measurement", "replicate", "failure"):
+            self.bought += row not in self._undone
+            self._undone.discard(row)
+        if outcome == "skip":
+            self.skipped.add(row)
+        if outcome == "failure" and row not in self.readings:
             self.failed[row] = note
         if value is None:
             return
-        if row not in self._readings:
+        if row not in self.readings:
             self.failed.pop(row, None)
             self._enter(row, reason)
-        earlier = self._readings.get(row, []) if outcome == "replicate" else []
-        self._readings[row] = readings = [*earlier, self._encode(value)]
-        self.labels[row] = label = self._merge(readings)
-        if bound:
-            self.bounds[row] = bound
+        if isinstance(value, str) and value not in self.pool.classes:
+            self._introduced[len(self.pool.classes)] = row
+            self.pool = replace(self.pool, classes=(*self.pool.classes, value))
+        earlier = self.readings.get(row, []) if outcome == "replicate" else []
+        self.readings[row] = readings = [*earlier, (value, bound)]
+        self.labels[row] = label = self._merge([value for value, _ in readings])
+        if bound and all(bound == other for _, other in earlier):
+            self.bounds[row] = self.pool.scale.flip(bound)
         else:
             self.bounds.pop(row, None)
         self._told_at.append(self.position)
         self._told_row.append(row)
         self._told_label.append(label)
 
-    def _encode(self, value: str | float) -> float:
-        if not isinstance(value, str):
-            return value
-        if value not in self.pool.classes:
-            self.pool = replace(self.pool, classes=(*self.pool.classes, value))
-        return self.pool.classes.index(value)
-
-    def _merge(self, readings: list[float]) -> float:
-        """Replicates: the mean of values, or the commonest class, the latest winning a tie."""
-        if len(readings) == 1:
-            return readings[0]
+    def _merge(self, values: list[Any]) -> float:
+        """Replicates: the median of values, or the commonest class, the latest winning a tie."""
         if self.pool.classes:
-            return Counter(reversed(readings)).most_common(1)[0][0]
-        return fmean(readings)
+            return self.pool.classes.index(Counter(reversed(values)).most_common(1)[0][0])
+        return float(median(map(self.pool.scale.encode, values)))
+
+    def _undo(self, row: int) -> None:
+        """The item is pending again, as if it had never been answered."""
+        if self.readings.pop(row, None) or self.failed.pop(row, None) is not None:
+            self._undone.add(row)
+        reason = "told"
+        if (stay := self._stay.pop(row, None)) is not None:
+            self._left[stay], reason = self.position, self._reason[stay]
+        label, self.labels[row] = self.labels[row], np.nan
+        newest = len(self.pool.classes) - 1
+        if label == newest and self._introduced.get(newest) == row and newest not in self.labels:
+            self.pool = replace(self.pool, classes=self.pool.classes[:-1])  # a slip of the hand
+        self.bounds.pop(row, None)
+        self.skipped.discard(row)
+        self.pending = {row: reason} | self.pending
 
     def _close(self, fit: Fitted) -> None:
         seconds = fit.seconds + (self.rounds[-1].seconds if self.rounds else 0)
@@ -188,7 +228,7 @@ class History:
         self.rounds.append(
             Closed(len(self.rounds), bought, train, fit.metrics, seconds, fit.position)
         )
-        self.asked = False
+        self.asked, self._introduced = False, {}
 
     def _change(self, change: Changed) -> None:
         if change.recipe is not None:
@@ -199,4 +239,16 @@ class History:
             self.pool = self.pool.grown(change.candidates)
             unknown = np.full(len(self.pool) - len(self.labels), np.nan)
             self.labels = np.concatenate([self.labels, unknown])
+        if change.kind is not None:
+            self._become_values()
         self._move(change.added, change.deleted)
+
+    def _become_values(self) -> None:
+        values, self._introduced = np.array([*map(float, self.pool.classes), np.nan]), {}
+        self.labels = values[np.nan_to_num(self.labels, nan=-1).astype(int)]
+        self._told_label = array("d", values.take(np.array(self._told_label, int), mode="clip"))
+        for row, readings in self.readings.items():
+            self.readings[row] = [(float(value), bound) for value, bound in readings]
+        self.pool = replace(self.pool, classes=(), expects="values")
+        blank = dict.fromkeys(self.pool.metrics)
+        self.rounds = [replace(closed, metrics=blank) for closed in self.rounds]

@@ -28,7 +28,7 @@ class _Settings(Record):
 
     def check(self, shape: Shape) -> None:
         if shape.pairs:
-            raise Error("Drug-target pairs need the learner two-tower.")
+            raise Error("Drug-target pairs need the learner gp or two-tower.")
 
 
 class TwoTower(_Settings):
@@ -54,6 +54,23 @@ class TwoTower(_Settings):
             raise Error("The learner two-tower needs drug-target pairs.")
 
 
+class GaussianProcess(_Settings):
+    """Drug by target. Drugs are alike by their structures, and targets by their sequences."""
+
+    name: Literal["gp"] = "gp"
+    members: Annotated[int, Field(ge=2)] = 16  # draws from the posterior
+    noise: PositiveFloat = 0.1  # the share of the labels' variance that is put down to it
+    limit: PositiveInt = 8000  # of more labels, it learns from so many
+
+    @property
+    def committee(self) -> bool:
+        return True
+
+    def check(self, shape: Shape) -> None:
+        if not shape.pairs:
+            raise Error("The learner gp needs drug-target pairs.")
+
+
 class _OnFeatures(_Settings):
     backbone: str | None = None  # learn on this pretrained model's features; "auto" picks by device
 
@@ -69,6 +86,17 @@ class Linear(_OnFeatures):
     name: Literal["linear"] = "linear"
     penalty: PositiveFloat = 0.1
     steps: PositiveInt = 50
+
+
+class Forest(_OnFeatures):
+    """Extremely randomised trees, which need no tuning on a table."""
+
+    name: Literal["forest"] = "forest"
+    trees: Annotated[int, Field(ge=4)] = 100
+
+    @property
+    def committee(self) -> bool:
+        return True
 
 
 class _Network(_OnFeatures):
@@ -156,7 +184,8 @@ class ResNet(_Settings):
 
 
 Settings = Annotated[
-    TwoTower | Dense | Linear | ResNet | Module | Estimator, Field(discriminator="name")
+    TwoTower | GaussianProcess | Dense | Linear | Forest | ResNet | Module | Estimator,
+    Field(discriminator="name"),
 ]
 
 

@@ -3,11 +3,10 @@
 import io
 import json
 import sqlite3
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from aal_dash.core.errors import Error, unwritable
 from aal_dash.core.events import EVENTS, Changed, Event, Fitted
-from aal_dash.core.files import replacing
+from aal_dash.core.files import load_arrays, replacing
 from aal_dash.core.history import History
 from aal_dash.core.record import Record
 from aal_dash.core.task import Pool
@@ -23,6 +22,7 @@ from aal_dash.core.types import Array, Place
 
 FORMAT = 1
 FILE = "run.sqlite"
+PREDICTIONS = "predictions.npz"
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT};
@@ -37,6 +37,10 @@ CREATE TABLE events (
 CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END;
 CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'append only'); END;
 """
+
+
+class Overtaken(Error):
+    """The log has events that the writer had not read."""
 
 
 class Header(Record):
@@ -78,7 +82,8 @@ class Log:
     @property
     def columns(self) -> list[str]:
         """Those of the rounds table."""
-        return ["round", "bought", "train", *self.pool.metrics, *self.header.metrics, "seconds"]
+        pool = self.read().pool if self.pool.campaign else self.pool
+        return ["round", "bought", "train", *pool.metrics, *self.header.metrics, "seconds"]
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -106,6 +111,11 @@ class Log:
         with _decoding(self.folder):
             return [EVENTS[kind](**json.loads(body)) for kind, body in rows]
 
+    def times(self) -> list[str]:
+        """When each event was stored."""
+        with _connect(self.folder) as db:
+            return [time for (time,) in db.execute("SELECT time FROM events ORDER BY position")]
+
     def events_through(self, round: int) -> list[Event]:
         """Up to and with the fit that closed a round."""
         events = self.events()
@@ -124,6 +134,7 @@ class Log:
         with _decoding(self.folder):
             for event in events:
                 history.apply(event)
+        history.predicted = partial(_predicted, self.folder)
         self._history = history
         return history
 
@@ -132,16 +143,27 @@ class Log:
         """The history as it was last read."""
         return self._history or self.read()
 
-    def append(self, event: Event) -> None:
-        """Store an event, unless the log has moved on since the history was last read."""
+    def append(self, *events: Event) -> None:
+        """Store events as one, unless the log has moved on since the history was last read."""
         position = self.history.position
         with _connect(self.folder) as db, db:
             db.execute("PRAGMA synchronous = EXTRA")
             try:
-                _insert(db, position, event)
+                for offset, event in enumerate(events):
+                    _insert(db, position + offset, event)
             except sqlite3.IntegrityError:
-                raise Error(f"Another process wrote to {self.folder} meanwhile.") from None
+                raise Overtaken(f"Another process wrote to {self.folder} meanwhile.") from None
         self.read()
+
+    def append_from(self, decide: Callable[[History], Sequence[Event]]) -> None:
+        """Store what follows from the newest history, deciding again if someone else is quicker."""
+        while True:
+            with suppress(Overtaken):
+                return self.append(*decide(self.read()))
+
+
+def _predicted(folder: Path) -> Array | None:
+    return (load_arrays(folder / PREDICTIONS) or {}).get("mean")
 
 
 @contextmanager
@@ -167,7 +189,9 @@ def _explained(folder: Path) -> Iterator[None]:
 def _decoding(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+    except (sqlite3.Error, MemoryError):
+        raise
+    except Exception as error:  # of damaged bytes, zipfile alone raises half a dozen kinds
         raise Error(f"{folder / FILE} is damaged: {error}.") from error
 
 

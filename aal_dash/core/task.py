@@ -1,12 +1,15 @@
 """A task and its two halves: the pool that a run stores, and the inputs that it learns from."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from aal_dash.core.events import Answer
+from aal_dash.core.scale import Scale
 from aal_dash.core.types import Array, Kind, Rows
 
 
@@ -18,26 +21,37 @@ class Pool:
     ids: Array
     truth: Array  # NaN where nobody knows
     classes: tuple[str, ...] = ()
-    quantity: str = "value"  # what the values measure
+    quantity: str = "value"  # what the labels measure
     top_k: int = 0  # above 0, the task is a search for the k highest values
     pairs: Array | None = None  # (items, 2): positions in `drugs` and `targets`
     drugs: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     caveat: str = ""  # shown wherever the task is named, such as "synthetic"
+    unit: str = ""  # these two make the scale
+    minimize: bool = False
+    bounds: Array | None = None  # "<" or ">" where the truth is only a bound
+    campaign: bool = False  # the labels come from outside
+    estimated: bool = False  # there is neither truth nor a test set to measure on
+    expects: str = ""  # a campaign's "classes" or "values", or "either" if its labels are to tell
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
     def kind(self) -> Kind:
-        return "classes" if self.classes else "values"
+        return "classes" if self.classes or self.expects == "classes" else "values"
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.unit, self.minimize)
 
     @property
     def metrics(self) -> list[str]:
         """The built-in metrics, the headline first."""
-        if self.top_k:
-            return ["coverage", "hits"]
-        return ["accuracy", "balanced_accuracy"] if self.classes else ["rmse"]
+        usual = ["accuracy", "balanced_accuracy"] if self.kind == "classes" else ["rmse"]
+        if self.estimated:
+            return ["best"] * bool(self.top_k) + [f"cv_{name}" for name in usual]
+        return ["coverage", "hits"] if self.top_k else usual
 
     @property
     def title(self) -> str:
@@ -55,7 +69,7 @@ class Pool:
     def spell(self, labels: Array) -> list[Any]:
         """Labels as people know them: class names or values, and None where there is none."""
         name = (lambda label: self.classes[int(label)]) if self.classes else float
-        return [None if np.isnan(label) else name(label) for label in labels]
+        return [None if np.isnan(label) else name(label) for label in self.scale.decode(labels)]
 
     def grown(self, columns: dict[str, list[str]]) -> "Pool":
         """This pool with candidates appended, given as `id` and, for pairs, `drug` and `target`."""
@@ -90,6 +104,8 @@ class Inputs:
     classes: int  # 0 for values
     pairs: tuple[int, int] | None = None  # how many drugs and targets there are
     validation: tuple[Rows, Array] | None = None  # free labels, for the recipes that ask for them
+    smiles: tuple[str, ...] = ()  # of each drug, where known
+    sequences: tuple[str, ...] = ()  # of each target
 
     @property
     def images(self) -> bool:
@@ -110,19 +126,31 @@ class Shape:
     search: bool = False
     images: bool = False
     colour: bool = False
+    wide: bool = False  # so many features that they are likely an embedding or a fingerprint
+    campaign: bool = False
 
     @property
     def kind(self) -> Kind:
         return "classes" if self.classes else "values"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Task:
     pool: Pool
     x: Array
     test_labels: Array = field(default_factory=lambda: np.empty(0))
     validation_labels: Array = field(default_factory=lambda: np.empty(0))
     source: dict[str, Any] | None = None  # how to load it again; without one, a run keeps a copy
+    # The rest is for a task that was read from a user's files.
+    smiles: tuple[str, ...] = ()
+    sequences: tuple[str, ...] = ()
+    details: Any = None  # a DataFrame of what to show of each of the pool's items
+    reading: dict[str, Any] = field(default_factory=dict)  # how to read further candidates alike
+    start: tuple[Answer, ...] = ()  # the labels that a campaign begins with
+    summary: tuple[str, ...] = ()  # what was read, and what was not used
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary) or f"<Task {self.pool.title}: {len(self.pool):,} items>"
 
     @property
     def test_rows(self) -> Rows:
@@ -131,8 +159,16 @@ class Task:
     @property
     def shape(self) -> Shape:
         pool, inputs = self.pool, self.inputs()
-        search, pairs = pool.top_k > 0, pool.pairs is not None
-        return Shape(len(pool), len(pool.classes), pairs, search, inputs.images, inputs.colour)
+        return Shape(
+            len(pool),
+            max(len(pool.classes), 2) if pool.kind == "classes" else 0,
+            pool.pairs is not None,
+            pool.top_k > 0,
+            inputs.images,
+            inputs.colour,
+            self.x.ndim == 2 and self.x.shape[1] >= 256,
+            pool.campaign,
+        )
 
     def inputs(self, free_validation: bool = False) -> Inputs:
         pool, labels = self.pool, self.validation_labels
@@ -143,6 +179,8 @@ class Task:
             len(pool.classes),
             None if pool.pairs is None else (len(pool.drugs), len(pool.targets)),
             (rows, labels) if free_validation and len(labels) else None,
+            self.smiles,
+            self.sequences,
         )
 
     @cached_property
@@ -151,4 +189,7 @@ class Task:
         digest = hashlib.sha256("\0".join([*pool.ids.tolist(), *pool.classes]).encode())
         for array in (self.x, pool.truth, self.test_labels, self.validation_labels):
             digest.update(np.ascontiguousarray(array).data)
+        if self.reading:
+            own = pool.scale, pool.expects, self.smiles, self.sequences, self.start
+            digest.update(json.dumps(own).encode())
         return digest.hexdigest()

@@ -28,6 +28,14 @@ def build(learner: settings.Settings, task: Task, device: str | None) -> Learner
             return NetworkLearner(learner, inputs, where)
         case settings.Linear():
             return LinearLearner(learner, inputs, where)
+        case settings.GaussianProcess():
+            from aal_dash.learners.gp import GaussianProcessLearner
+
+            return GaussianProcessLearner(learner, inputs)
+        case settings.Forest():
+            from aal_dash.learners.forest import ForestLearner
+
+            return ForestLearner(learner, inputs)
         case settings.ResNet():
             from aal_dash.learners.resnet import ResNetLearner  # torchvision is slow to import
 

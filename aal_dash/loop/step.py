@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from aal_dash.core.protocols import Checkpoints, Learner, Model, WarmLearner
 from aal_dash.core.streams import draw_seed, stream
 from aal_dash.core.task import Inputs, Pool
 from aal_dash.core.types import Array, Rows
+from aal_dash.loop.diverse import diverse
 from aal_dash.loop.evidence import Evidence, Fit
 from aal_dash.loop.policies import Policy
 from aal_dash.loop.recipe import Recipe
@@ -33,17 +35,15 @@ class Loop:
     _fit: Fit | None = None
     _asking: float = 0
 
-    def ask(self, history: History, recipe: Recipe, budget: int | None) -> Asked:
-        round, unbought = len(history.rounds), _unbought(history)
-        affordable = budget - history.bought - len(history.pending) if budget else len(unbought)
-        if round == 0:
-            # One order for all recipes, so that a smaller start is part of a larger one.
-            order = stream(self.seed, 0, "start").permutation(len(unbought))
-            rows = order[unbought[order]][: min(recipe.start, affordable)]
-            return Asked(added=[(row, "start", None) for row in rows.tolist()])
-
-        fit, notes = self.recall(history, round - 1), list[str]()
+    def ask(self, history: History, recipe: Recipe, unbought: Array, affordable: int) -> Asked:
+        """The picks of a round after the first: at most `affordable` of the `unbought`."""
+        round, notes, campaign = len(history.rounds), list[str](), history.pool.campaign
+        fit = self.recall(history, round - 1)
         began = perf_counter()
+        if np.ptp(fit.labels) == 0 and recipe.add.scores():
+            return self._diverse(history, unbought, min(recipe.add.n, affordable))
+        if history.pending:
+            fit = self._believing(fit, np.fromiter(history.pending, np.intp))
 
         def choose(policy: Policy, candidates: Array, purpose: str) -> list[Pick]:
             rows, rng = np.flatnonzero(candidates), stream(self.seed, round, purpose)
@@ -57,14 +57,33 @@ class Loop:
         returnable = ~np.isnan(history.labels) & recipe.readd
         returnable[history.train] = False
         added = choose(recipe.add, unbought | returnable, "add")
-        if sum(unbought[row] for row, _, _ in added) > affordable:
-            added = choose(recipe.add.resized(affordable), unbought, "add")
+        free = [pick for pick in added if not unbought[pick[0]]]
+        if len(added) - len(free) > affordable or (campaign and free):  # a plate is always full
+            policy = recipe.add.resized(min(recipe.add.n, affordable))
+            added = choose(policy, unbought, "add") + (free if campaign else [])
         deleted = []
-        if recipe.delete:
+        if recipe.delete and not history.asked:
             picks = choose(recipe.delete, _deletable(history, fit.rows, recipe), "delete")
             deleted = _sparing(history, picks)
         self._asking = perf_counter() - began
         return Asked(added=added, deleted=deleted, notes=list(dict.fromkeys(notes)))
+
+    def _diverse(self, history: History, unbought: Array, n: int) -> Asked:
+        covered = np.r_[history.train, np.fromiter(history.pending, np.intp)]
+        rng = stream(self.seed, len(history.rounds), "add")
+        rows = diverse(self.inputs, np.flatnonzero(unbought), covered, n, rng)
+        what = "class" if history.pool.classes else "value"
+        note = f"All labels so far are of one {what}, so this batch is chosen to be diverse."
+        return Asked(added=[(row, "diverse", None) for row in rows], notes=[note])
+
+    def _believing(self, fit: Fit, pending: Rows) -> Fit:
+        """The model as if the pending items had come back as predicted: it looks elsewhere."""
+        pending = np.setdiff1d(pending, fit.rows)
+        mean = np.nan_to_num(fit.model.predict(pending).mean(axis=1))
+        rows = np.r_[fit.rows, pending]
+        labels = np.r_[fit.labels, mean.argmax(axis=1) if mean.ndim == 2 else mean]
+        model = self._model(rows, labels, fit.model, stream(self.seed, fit.round, "fit"))
+        return Fit(fit.round, model, self.inputs, rows, labels)
 
     def fit(self, history: History) -> Fitted:
         round, rows = len(history.rounds), history.train
@@ -75,6 +94,11 @@ class Loop:
         metrics = self.measure(fit, ~np.isnan(history.labels), stream(self.seed, round, "measure"))
         seconds, self._asking, self._fit = self._asking + perf_counter() - began, 0, fit
         return Fitted(position=history.position, metrics=metrics, seconds=seconds)
+
+    @property
+    def newest(self) -> Fit:
+        assert self._fit is not None
+        return self._fit
 
     def recall(self, history: History, round: int) -> Fit:
         """A closed round's model: from memory, from a checkpoint, or trained again from the log."""
@@ -94,25 +118,35 @@ class Loop:
         return self._fit
 
     def _train(self, round: int, rows: Rows, labels: Array, before: Model | None) -> Fit:
-        rng = stream(self.seed, round, "fit")
-        if before is not None and isinstance(self.learner, WarmLearner):
-            model = self.learner.refit(before, rows, labels, rng)
-        else:
-            model = self.learner.fit(rows, labels, rng)
+        model = self._model(rows, labels, before, stream(self.seed, round, "fit"))
         if self.checkpoints:
             self.checkpoints.put(round, model)
         return Fit(round, model, self.inputs, rows, labels)
 
+    def _model(
+        self, rows: Rows, labels: Array, before: Model | None, rng: np.random.Generator
+    ) -> Model:
+        if before is not None and isinstance(self.learner, WarmLearner):
+            return self.learner.refit(before, rows, labels, rng)
+        return self.learner.fit(rows, labels, rng)
+
+
+def start(unbought: Array, n: int, seed: int) -> Asked:
+    """Round 0's picks. One order serves all recipes, so a smaller start is part of a larger one."""
+    order = stream(seed, 0, "start").permutation(len(unbought))
+    return Asked(added=[(row, "start", None) for row in order[unbought[order]][:n].tolist()])
+
 
 def simulate(pool: Pool, rows: list[int]) -> Told:
     """The oracle of a simulation: the stored truth."""
-    labels = zip(rows, pool.spell(pool.truth[rows]), strict=True)
-    return Told(answers=[(row, "measurement", label, "", "") for row, label in labels])
+    bounds: Any = [""] * len(rows) if pool.bounds is None else pool.bounds[rows].tolist()
+    told = zip(rows, pool.spell(pool.truth[rows]), map(pool.scale.flip, bounds), strict=True)
+    return Told(answers=[(row, "measurement", label, bound, "") for row, label, bound in told])
 
 
 def exhausted(history: History) -> str | None:
     """Why there is no point in another round, whatever the goal."""
-    if not _unbought(history).any():
+    if not unbought_of(history).any():
         return "the pool is used up"
     recent = history.rounds[-IDLE_ROUNDS - 1 :]
     idle = len(recent) > IDLE_ROUNDS and recent[0].bought == history.bought
@@ -125,7 +159,7 @@ def _same(fit: Fit, rows: Rows, labels: Array) -> bool:
     return np.array_equal(fit.rows, rows) and np.array_equal(fit.labels, labels)
 
 
-def _unbought(history: History) -> Array:
+def unbought_of(history: History) -> Array:
     unbought: Array = np.isnan(history.labels)
     unbought[[*history.pending, *history.failed]] = False
     return unbought

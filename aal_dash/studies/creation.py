@@ -17,6 +17,7 @@ from aal_dash.core.types import Place
 from aal_dash.loop.recipe import Recipe
 from aal_dash.run import Run
 from aal_dash.studies.plan import MAX_RUNS, RANDOM, Plan
+from aal_dash.tasks.copies import COPY
 
 Recipes = Mapping[str, Recipe | Place] | Iterable[Recipe | Place] | Recipe | Place
 
@@ -50,7 +51,7 @@ def create(
     plan: Plan,
     given: dict[str, Any],
     changes: Mapping[str, Any],
-    task: str | Task | None,
+    task: Place | Task | None,
     subset: int | None,
     **options: Any,
 ) -> dict[Path, Run]:
@@ -59,6 +60,8 @@ def create(
     made = {name: path for (name, _), path in reversed(runs.items()) if Log.exists(path)}
     first = next(iter(made.values()), None)
     loaded = _task(task, subset, first)
+    if loaded.pool.campaign:
+        raise Error("A study needs known labels. Read the data with campaign=False to use those.")
     if first:  # the same data and metrics, or an error
         options["metrics"] = Run(first, loaded, **options)._runner.metrics
 
@@ -86,16 +89,16 @@ def create(
             run = Run(path, loaded, chosen[name], seed, **options)
             own |= {path: run} if local else {}
         if new and first and loaded.source is None:  # one copy of the arrays serves all runs
-            with suppress(OSError), replacing(path / tasks.COPY) as scratch:
-                os.link(first / tasks.COPY, scratch)
+            with suppress(OSError), replacing(path / COPY) as scratch:
+                os.link(first / COPY, scratch)
         first = first or path
     Plan.load(folder).grown(plan.recipes, plan.seeds).save(folder)
     return own
 
 
-def _task(task: str | Task | None, subset: int | None, first: Path | None) -> Task:
+def _task(task: Place | Task | None, subset: int | None, first: Path | None) -> Task:
     if first and task is None and subset is None:
-        return tasks.task_of(Log(first))
+        return tasks.first_task(Log(first))
     source = read_header(first).source if first else None
     return tasks.as_task(task or (source or {}).get("name", "digits"), subset, source)
 

@@ -13,7 +13,7 @@ from aal_dash.studies.results import Results
 from aal_dash.studies.statistics import Curve
 from aal_dash.viz import frames, palette
 from aal_dash.viz.paper.sheet import Picture, columns, counted, key, name_panels, sheet
-from aal_dash.viz.words import plain
+from aal_dash.viz.words import capitalised, plain
 
 SIZES = (128, 268, 1052, 4104, 8192)  # of the training set, in the paper's class bars
 _DASHES: list[Any] = ["-", (0, (4, 1.2)), (0, (5, 1, 1, 1)), (0, (1, 1))]
@@ -132,11 +132,7 @@ def bars(results: Results, width: float) -> Picture:
     figure.supylabel("Share of the training set" if len(recipes) > 1 else "Share")
     if len(names) <= 20:
         looks = [{"marker": "s", "color": colour} for colour in colours]
-        title = (
-            results.pool.quantity[:1].upper() + results.pool.quantity[1:]
-            if results.pool and ordered
-            else ""
-        )
+        title = capitalised(results.pool.quantity) if results.pool and ordered else ""
         key(figure, list(zip(names, looks, strict=True)), title)
     return Picture(figure, data.round(5))
 

@@ -44,7 +44,7 @@ class Results:
         first = begun[0]
         goals = [first.history.recipe["goal"], first.history.goal or {}]
         targets = {column: at for goal in goals for column, at in goal.get("until", {}).items()}
-        pool = first.log.pool
+        pool = first.history.pool
         validated = (first.log.header.source or {}).get("name") == "cifar10"
         free = (m.recipe for m in begun if m.history.recipe["learner"].get("free_validation"))
         return cls(

@@ -9,12 +9,10 @@ import numpy as np
 
 from aal_dash.core import progress
 from aal_dash.core.errors import Error, unknown
-from aal_dash.core.files import load_arrays, replacing
 from aal_dash.core.store import Log
 from aal_dash.core.task import Shape, Task
-from aal_dash.tasks import cifar, images, pairs
-
-COPY = "task.npz"
+from aal_dash.core.types import Place
+from aal_dash.tasks import cifar, copies, images, pairs
 
 
 @dataclass(frozen=True)
@@ -60,14 +58,18 @@ TASKS = {
 def load_task(name: str, subset: int | None = None, **options: str) -> Task:
     """A built-in task. `subset` keeps so many items of its pool, the same ones each time."""
     if name not in TASKS:
-        raise unknown("task", name, TASKS)
+        raise unknown("task", name, [*TASKS, "the path of your own data"])
     progress.report(f"Loading {name}")
     task = TASKS[name].load(**options)
     return as_task(replace(task, source={"name": name, **(task.source or {})}), subset)
 
 
-def as_task(task: str | Task, subset: int | None, stored: dict[str, Any] | None = None) -> Task:
+def as_task(task: Place | Task, subset: int | None, stored: dict[str, Any] | None = None) -> Task:
     """`stored` is an existing run's source, which supplies whatever was not said of that task."""
+    if not isinstance(task, Task) and is_path(task):
+        from aal_dash import reading
+
+        task = reading.read(task)
     if not isinstance(task, Task):
         source = stored if stored and stored["name"] == task else {"name": str(task)}
         return load_task(**source | ({} if subset is None else {"subset": subset}))
@@ -76,18 +78,24 @@ def as_task(task: str | Task, subset: int | None, stored: dict[str, Any] | None 
     return replace(_subset(task, subset), source=task.source and {**task.source, "subset": subset})
 
 
-def keep_copy(task: Task, folder: Path) -> None:
-    """Store what the log does not hold of a task that cannot be loaded by name."""
-    with replacing(folder / COPY) as scratch:
-        np.savez(scratch, x=task.x, test=task.test_labels, validation=task.validation_labels)
+def is_path(task: Place) -> bool:
+    """A built-in task's name wins over a folder of that name, which is then written ./mnist."""
+    if not isinstance(task, str):
+        return True
+    path = Path(task).expanduser()
+    return task not in TASKS and (path.exists() or bool(path.suffix) or path.name != task)
+
+
+def first_task(log: Log) -> Task:
+    """As it was when the run was made."""
+    source = log.header.source
+    return check_same(
+        load_task(**source) if source else copies.load_copy(log.folder, log.pool), log
+    )
 
 
 def task_of(log: Log) -> Task:
-    if log.header.source is not None:
-        return check_same(load_task(**log.header.source), log)
-    if (copy := load_arrays(log.folder / COPY)) is None:
-        raise Error(f"{log.folder / COPY} is missing or damaged. Pass the task to Run again.")
-    return check_same(Task(log.pool, copy["x"], copy["test"], copy["validation"]), log)
+    return copies.grown(first_task(log), log.folder, log.read().pool)
 
 
 def check_same(task: Task, log: Log) -> Task:
@@ -102,6 +110,8 @@ def check_same(task: Task, log: Log) -> Task:
 def _subset(task: Task, size: int) -> Task:
     """The test and validation sets shrink in step, or they would take up all the time."""
     pool = task.pool
+    if pool.campaign:
+        raise Error("A campaign has no subset. To limit a batch, give `ask` what is in stock.")
     if not 2 <= size <= len(pool):
         raise Error(f"A subset of {pool.name} holds 2 to {len(pool):,} items, not {size:,}.")
     rng = np.random.RandomState(0)
@@ -114,8 +124,16 @@ def _subset(task: Task, size: int) -> Task:
         ids=pool.ids[rows],
         truth=pool.truth[rows],
         pairs=None if pool.pairs is None else pool.pairs[rows],
+        bounds=None if pool.bounds is None else pool.bounds[rows],
         top_k=-(-pool.top_k * size // len(pool)),
         caveat=", ".join(filter(None, [pool.caveat, f"subset of {size:,}"])),
     )
     x = task.x[np.r_[rows, sizes[0] + test, sizes[0] + sizes[1] + validation]]
-    return Task(smaller, x, task.test_labels[test], task.validation_labels[validation])
+    return replace(
+        task,
+        pool=smaller,
+        x=x,
+        test_labels=task.test_labels[test],
+        validation_labels=task.validation_labels[validation],
+        details=None if task.details is None else task.details.iloc[rows].reset_index(drop=True),
+    )

@@ -15,7 +15,7 @@ MAX_BYTES = 16 * 2**30
 
 def Arrays(  # noqa: N802  (named as the kind of task that it makes)
     x: ArrayLike,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     ids: ArrayLike | None = None,
     test: tuple[ArrayLike, ArrayLike] | None = None,
@@ -23,21 +23,27 @@ def Arrays(  # noqa: N802  (named as the kind of task that it makes)
     top: int | None = None,
     name: str = "arrays",
 ) -> Task:
-    """A simulation on your own arrays.
+    """A simulation on your own arrays, or with no `y` a campaign.
 
     `x` is numeric features, or uint8 images as (items, height, width) with or without a channel
     axis. Floats in `y` are values and anything else is classes, unless `kind` says otherwise.
     `top=k` makes it a search for the k highest values; any other task is measured on `test`, or
     else on a 30% hold-out. `ids` default to the positions in `x`.
     """
-    inputs, labels = _checked(x, y, "")
+    inputs, labels = _checked(x, np.zeros(np.shape(x)[:1]) if y is None else y, "")
     size = len(labels)
     names = np.arange(size).astype(str) if ids is None else _checked_ids(ids, size)
     if kind not in (None, "classes", "values"):
         raise Error(f"kind is 'classes' or 'values', not {kind!r}.")
+    if top is not None and (kind == "classes" or test is not None or not 0 < top <= size):
+        raise Error(f"A search needs values, no test set, and top between 1 and {size}.")
+    if y is None:
+        if test is not None:
+            raise Error("With a test set, a campaign's arrays go in .npz files, for Table.")
+        expects = "values" if top else kind or ("either" if inputs.ndim == 2 else "classes")
+        about: dict[str, Any] = {"campaign": True, "estimated": True, "expects": expects}
+        return Task(Pool(name, names, labels + np.nan, top_k=top or 0, **about), inputs)
     if top is not None:
-        if kind == "classes" or test is not None or not 0 < top <= size:
-            raise Error(f"A search needs values, no test set, and top between 1 and {size}.")
         kind, pool, held = "values", np.arange(size), np.arange(0)
     elif test is not None:
         if not isinstance(test, tuple | list) or len(test) != 2:

@@ -74,7 +74,9 @@ class Bars:
         pool = plot.scatter("group", "pool", source=self._source, **look.POOL_MARK)
         tips = [("", "@group"), ("In training", "@count"), ("Share", "@share{0.0%}")]
         plot.add_tools(HoverTool(renderers=[bars], tooltips=tips, visible=False))
-        plot.add_layout(Legend(items=[("the pool's share", [pool])], location="left"), "above")
+        known = distribution["pool_share"].notna().any()
+        item = ("the pool's share", [pool]) if known else ("The pool's shares are unknown", [])
+        plot.add_layout(Legend(items=[item], location="left"), "above")
         look.style(plot)
 
     def show(self, distribution: pd.DataFrame) -> None:

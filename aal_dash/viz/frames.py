@@ -1,6 +1,6 @@
 """The data of every picture, as pure functions of a history. Screen and paper both draw these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from aal_dash.core.layout import Layout
 from aal_dash.core.task import Pool
 from aal_dash.core.types import Array
 from aal_dash.viz import palette
+from aal_dash.viz.words import capitalised
 
 REASONS = ("greedy", "uncertain", "other")
 _BINS = 10  # at most, roughly
@@ -29,12 +30,12 @@ class Groups:
     @classmethod
     def of(cls, history: History) -> "Groups":
         pool = history.pool
-        if pool.classes:
+        if pool.kind == "classes":
             return cls("Class", list(pool.classes), palette.groups(len(pool.classes), False), None)
         edges = _round_edges(known(history))
         text = [f"{edge:g}" for edge in edges]
         names = [f"< {text[0]}", *map("{}–{}".format, text, text[1:]), f"≥ {text[-1]}"]
-        title = pool.quantity[:1].upper() + pool.quantity[1:]
+        title = capitalised(pool.quantity)
         return cls(title, names, palette.groups(len(names), True), edges)
 
     def codes(self, labels: Array) -> Array:
@@ -91,6 +92,22 @@ class Grid:
         self.pool, self.drugs, self.targets = pool, len(pool.drugs), len(pool.targets)
         self.x = self._ranks(pool.pairs[:, 0], self.drugs)
         self.y = self._ranks(pool.pairs[:, 1], self.targets)
+
+    @classmethod
+    def of(cls, history: History) -> "Grid":
+        """With no truth, what was measured and for the rest what is predicted."""
+        pool, values = history.pool, history.labels
+        if not pool.campaign:
+            return cls(pool)
+        if (predicted := history.predicted()) is not None:
+            guessed = np.r_[predicted, np.full(len(pool), np.nan)][: len(pool)]
+            values = np.where(np.isnan(values), guessed, values)
+        return cls(replace(pool, truth=values))
+
+    @property
+    def axes(self) -> tuple[str, str]:
+        by = "predicted mean" if self.pool.campaign else "mean"
+        return f"Drugs, ranked by {by}", f"Targets, ranked by {by}"
 
     def _ranks(self, side: Array, count: int) -> Array:
         means = pd.Series(self.pool.truth).groupby(side).mean().reindex(range(count))
@@ -204,11 +221,11 @@ def counts_by_round(history: History, groups: Groups) -> Array:
     stays, rounds = history.stays(), len(history.rounds)
     codes, change = (
         groups.codes(history.labels[stays.row]),
-        np.zeros((rounds + 1, len(groups.names))),
+        np.zeros((rounds + 1, len(groups.names) + 1)),
     )
     np.add.at(change, (stays.since, codes), 1)
     np.add.at(change, (np.minimum(stays.until, rounds), codes), -1)
-    return change[:-1].cumsum(axis=0)
+    return change[:-1, :-1].cumsum(axis=0)
 
 
 def kl(later: Array, earlier: Array) -> Array:

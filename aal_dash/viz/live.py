@@ -160,8 +160,8 @@ class Trajectory:
             "grid",
             x_range=_padded(grid.drugs),
             y_range=_padded(grid.targets),
-            x_axis_label="Drugs, ranked by mean",
-            y_axis_label="Targets, ranked by mean",
+            x_axis_label=grid.axes[0],
+            y_axis_label=grid.axes[1],
         )
         low, high = palette.HEAT_RANGE
         heat = LinearColorMapper(palette.HEAT, low=low, high=high, nan_color="white")

@@ -1,17 +1,13 @@
 """What `Run.step` returns: one round, which displays in a terminal or a notebook."""
 
-import base64
-import io
 from html import escape
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from aal_dash.core.history import History
 from aal_dash.core.task import Task
-from aal_dash.core.types import Array
-from aal_dash.viz import palette, tables
+from aal_dash.viz import cards, palette, tables
 from aal_dash.viz.words import number, plain
 
 SHOWN = 32  # items of each reason; the rest are counted, and all are in the DataFrames
@@ -32,6 +28,8 @@ class Round:
         self._notes = list(history.notes.get(self.round, []))
         self._before = history.closed(-2).metrics if self.round else {}
         self._task = task
+        molecules = any(task.smiles) or "smiles" in getattr(task.details, "columns", ())
+        self._pictured = task.inputs().images or molecules
 
     def __repr__(self) -> str:
         metrics = "".join(f", {name} {number(value)}" for name, value in self.metrics.items())
@@ -76,7 +74,7 @@ class Round:
 
     def _card(self, pick: dict[Any, Any]) -> str:
         task, label = self._task, pick["label"]
-        image = thumbnail(task.x[task.pool.rows[pick["id"]]]) if task.inputs().images else ""
+        image = cards.picture(task, task.pool.rows[pick["id"]], 56) if self._pictured else ""
         label = label if isinstance(label, str) else number(label)
         lines = [f"<b>{escape(label)}</b>", f'<span style="opacity:.7">{escape(pick["id"])}</span>']
         lines += [] if pd.isna(pick["score"]) else [f"score {pick['score']:.5g}"]
@@ -84,17 +82,6 @@ class Round:
             '<div style="font-size:11px;line-height:1.35;text-align:center;padding:4px;'
             f'border:1px solid #8884;border-radius:4px">{image}{"<br>".join(lines)}</div>'
         )
-
-
-def thumbnail(image: Array) -> str:
-    from PIL import Image
-
-    png = io.BytesIO()
-    Image.fromarray(np.moveaxis(image, 0, 2) if len(image) == 3 else image[0]).save(png, "PNG")
-    return (
-        f'<img alt="" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}" '
-        'style="width:56px;image-rendering:pixelated;display:block;margin:0 auto 3px">'
-    )
 
 
 def _row(cells: Any) -> str:

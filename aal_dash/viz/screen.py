@@ -68,10 +68,10 @@ def scatter(history: History, layout: Layout, round: int, so_far: bool) -> Any:
 
 
 def grid(history: History, round: int, reasons: Sequence[str]) -> Any:
-    ranked = frames.Grid(history.pool)
+    ranked = frames.Grid.of(history)
     picks = frames.trajectory(history, ranked, round)
     picks = picks[picks["kind"].isin(reasons)]
-    axes = [("drug_rank", "Drugs, ranked by mean"), ("target_rank", "Targets, ranked by mean")]
+    axes = list(zip(("drug_rank", "target_rank"), ranked.axes, strict=True))
     bounds = (-0.5, -0.5, ranked.drugs - 0.5, ranked.targets - 0.5)
     heat = hv.Image(ranked.heat(500)[::-1], axes, "affinity", bounds=bounds)
     layers = [_opts(heat, cmap=list(palette.HEAT), clim=palette.HEAT_RANGE)]

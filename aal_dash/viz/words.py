@@ -10,6 +10,10 @@ _PLAIN = {
     "rmse": "RMSE",
     "coverage": "Coverage",
     "hits": "Hits",
+    "best": "Best so far",
+    "cv_accuracy": "Estimated accuracy",
+    "cv_balanced_accuracy": "Estimated balanced accuracy",
+    "cv_rmse": "Estimated RMSE",
 }
 
 
@@ -17,10 +21,17 @@ def plain(column: str) -> str:
     return _PLAIN.get(column, column)
 
 
+def capitalised(name: str) -> str:
+    """But pKd stays as it is."""
+    return name if name[1:2].isupper() else name[:1].upper() + name[1:]
+
+
 def metric_label(pool: Pool, metric: str) -> str:
     if metric in ("coverage", "hits"):
         return f"{plain(metric)} {'of' if metric == 'coverage' else 'in'} the top {pool.top_k:,}"
-    return plain(metric)
+    if metric == "best":
+        return f"Best {pool.quantity}"
+    return f"{plain(metric)} (log10)" if pool.unit and metric.endswith("rmse") else plain(metric)
 
 
 def number(value: float | None) -> str:

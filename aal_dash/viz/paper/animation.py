@@ -23,7 +23,7 @@ FRAMES, FRAME_MS, LAST_MS = 60, 160, 2000
 
 def animate(history: History, layout: Layout, last: int, about: str, path: Path) -> None:
     pool, metric, groups = history.pool, history.pool.metrics[0], frames.Groups.of(history)
-    grid = None if pool.pairs is None else frames.Grid(pool)
+    grid = None if pool.pairs is None else frames.Grid.of(history)
     note = about if grid else f"{about}: {layout.caption}"
     figure, (left, right) = sheet(DOUBLE, note, 2, across=2, aspect=0.78)
     table = pd.DataFrame([closed.columns() for closed in history.rounds[: last + 1]])

@@ -14,17 +14,17 @@ from aal_dash.viz import frames, palette
 from aal_dash.viz.paper.sheet import Picture, columns, counted, dot_area, key, name_panels, sheet
 
 ROUNDS, _HEAT = ListedColormap(palette.ROUNDS), ListedColormap(palette.HEAT)
-_ACROSS, _UP = "Drugs, ranked by mean", "Targets, ranked by mean"
 Shown = tuple[History, int]  # a run as of a round
 
 
 def heat_map(grid: frames.Grid, width: float) -> Picture:
-    note = f"{grid.pool.title}: white cells are unmeasured"
+    cells = "measured or predicted" if grid.pool.campaign else "white cells are unmeasured"
+    note = f"{grid.pool.title}: {cells}"
     figure, (axes,) = sheet(width, note, aspect=0.62)
     heat = grid.heat(int(width * 160))  # about two dots a cell, so that none is skipped in print
     colours, (low, high) = ListedColormap(palette.groups(255, True)), palette.HEAT_RANGE
     image = axes.imshow(heat, colours, vmin=low, vmax=high, **_extent(grid))
-    axes.set(xlabel=_ACROSS, ylabel=_UP)
+    axes.set(xlabel=grid.axes[0], ylabel=grid.axes[1])
     _frame(axes, grid)
     _bar(figure, image, [axes], f"Standardised {grid.pool.quantity}", extend="both")
     first = np.arange(heat.shape[1]) * grid.drugs / heat.shape[1]
@@ -92,7 +92,7 @@ def marks(axes: Any, table: pd.DataFrame, size: float, scale: Any) -> list[Any]:
 def backdrop(axes: Any, grid: frames.Grid) -> None:
     low, high = palette.HEAT_RANGE
     axes.imshow(grid.heat(300), _HEAT, vmin=low, vmax=high, alpha=0.6, **_extent(grid))
-    axes.set(xlabel=_ACROSS, ylabel=_UP)
+    axes.set(xlabel=grid.axes[0], ylabel=grid.axes[1])
     _frame(axes, grid)
 
 
@@ -104,13 +104,13 @@ def _panels(
     for panel in axes:
         _frame(panel, grid, 4 if width / across > 2 else 2)
     if len(axes) == 1:
-        axes[0].set(xlabel=_ACROSS, ylabel=_UP)
+        axes[0].set(xlabel=grid.axes[0], ylabel=grid.axes[1])
     else:
         name_panels(axes, titles)
         for panel in axes[-across:]:
-            panel.set_xlabel(_ACROSS if width / across > 1.6 else "Drug rank")
+            panel.set_xlabel(grid.axes[0] if width / across > 1.6 else "Drug rank")
         for panel in axes[::across]:
-            panel.set_ylabel(_UP if width / across > 2.4 else "Target rank")
+            panel.set_ylabel(grid.axes[1] if width / across > 2.4 else "Target rank")
     return figure, axes
 
 
