@@ -2,6 +2,7 @@
 
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import panel as pn
 
@@ -14,26 +15,34 @@ from aal_dash.ui import parts
 from aal_dash.ui.controls import Steering, Timeline
 from aal_dash.ui.export_button import ExportButton
 from aal_dash.ui.views import Views
+from aal_dash.viz.outlook import outlook
 
 POLL_MS = 400
 
 
 class Board:
     def __init__(self, folder: Path, device: str | None = None) -> None:
-        self.folder = folder
+        self.folder, self._device = folder, device
+        self._label: Any = None
+        self._tab = parts.toggles(["Label", "Views"], "Label")
+        self._tab.param.update(visible=False, margin=(0, 6))
+        self._tab.param.watch(self._switch, "value")
+        self._outlook = parts.html(margin=(0, 10))
         self._log: Log | None = None
         self._views: Views | None = None
         self._shown: tuple[int, int] | None = None  # how many rounds there were, and which
         self._recipe: object = None
+        self._batch, self._judged = 1, 0
         self._steering = Steering(folder, self.refresh, device)
         self._timeline = Timeline(self._draw)
         self._title = parts.html(self._heading(""), align="center", styles={"min-width": "0"})
         self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 0"})
         self._body = pn.Column(self._waiting, sizing_mode="stretch_width")
+        self._main = pn.Column(self._body, sizing_mode="stretch_width")
         self._export = ExportButton(
             folder.name, lambda: [f"--round={self._timeline.round}", str(folder)]
         )
-        buttons = *self._steering.buttons, *self._export.controls
+        buttons = self._tab, *self._steering.buttons, *self._export.controls
         self.header = pn.Row(
             self._title, self._steering.state, *buttons, sizing_mode="stretch_width"
         )
@@ -42,7 +51,8 @@ class Board:
             self.header,
             self._steering.alerts,
             self._export.alerts,
-            self._body,
+            self._outlook,
+            self._main,
             sizing_mode="stretch_width",
         )
         self.refresh()
@@ -62,6 +72,12 @@ class Board:
             )
             if history:
                 self._describe(history)
+            if self._log and history and history.pool.campaign:
+                self._label = self._label or self._open_campaign(self._log)
+                self._label.show(status)
+                if self._judged != len(history.rounds):
+                    self._judged = len(history.rounds)
+                    self._outlook.object = parts.small(" ".join(outlook(history, self._batch)))
             if history and history.rounds:
                 self._export.button.disabled = False
                 self._timeline.extend(len(history.rounds) - 1)
@@ -75,15 +91,31 @@ class Board:
     def close(self) -> None:
         self._timeline.stop()
 
+    def _open_campaign(self, log: Log) -> Any:
+        from aal_dash.ui.label import LabelPage  # late, to keep its scripts out of notebooks
+
+        page = LabelPage(log, self.refresh, self._device)
+        self._tab.visible, self._main[:] = True, [page.panel]
+        return page
+
+    def _switch(self, _: Any) -> None:
+        assert self._label is not None
+        self._main[:] = [self._label.panel if self._tab.value == "Label" else self._body]
+        self.refresh()
+
     def _draw(self) -> None:
         assert self._log is not None
         history, round = self._log.history, self._timeline.round
-        if self._shown == (len(history.rounds), round):
+        if self._shown == (len(history.rounds), round) or (
+            self._label and self._tab.value == "Label"
+        ):
             return
+        # Each round of a campaign moves its value bins and the ranks of its grid.
+        stale = history.pool.campaign and (self._shown or (0,))[0] != len(history.rounds)
         self._shown = len(history.rounds), round
         with pn.io.hold():
             self._timeline.show(history)
-            if self._views and self._views.pool is history.pool:
+            if self._views and self._views.pool is history.pool and not stale:
                 self._views.show(history, round)
             else:
                 self._views = Views(self.folder, history, round)
@@ -93,6 +125,7 @@ class Board:
         assert self._log is not None
         if self._recipe is not history.recipe:
             self._recipe, recipe = history.recipe, Recipe(**history.recipe)
+            self._batch = recipe.add.n
             about = f"{history.pool.title} · {recipe.name} · seed {self._log.header.seed}"
             self._title.object = self._heading(about) + parts.small(str(recipe))
 

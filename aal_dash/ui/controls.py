@@ -60,7 +60,9 @@ class Steering:
         self._pause.disabled = not (history and status.busy) or pausing
         self._resume.disabled = barred = not history or status.busy or spent
         self._step.disabled = barred or bool(history and past and history.bought == goal.budget)
-        self._more.visible = self._finished and not spent
+        campaign = bool(history and history.pool.campaign)  # its Label page steers it
+        self._pause.visible = self._step.visible = self._resume.visible = not campaign
+        self._more.visible = self._finished and not (spent or campaign)
 
         detail = "" if status.state == "failed" else status.message
         if status.busy and time.monotonic() - self._round_began < _QUICK_SECONDS:
@@ -69,9 +71,11 @@ class Steering:
             detail += f" {status.done / status.total:.0%}"
         elif status.state == "paused" and history and history.pending:
             detail = f"{len(history.pending):,} items wait for labels"
-        self.state.object = parts.state("pausing" if pausing else status.state, detail)
+        word = "waiting" if campaign and status.state == "paused" else status.state
+        self.state.object = parts.state("pausing" if pausing else word, detail)
         errors = [trouble, self._refusal, status.message if status.state == "failed" else ""]
-        notes = [*status.notices, *(history.notes.get(self._rounds - 1, []) if history else [])]
+        noted = self._rounds - (not campaign)  # there, the batch that is being labelled
+        notes = [*status.notices, *(history.notes.get(noted, []) if history else [])]
         self.alerts.object = "".join(
             [parts.box(text, palette.DELETED) for text in dict.fromkeys(errors)]
             + [parts.box(text, palette.SERIES[4]) for text in notes]

@@ -15,7 +15,6 @@ from aal_dash.viz import palette
 
 _FORMATS = {"PDF": ["--format=pdf"], "SVG": ["--format=svg"], "PNG": ["--format=png"]}
 _FORMATS["PNG and GIF"] = ["--format=png", "--gif"]
-_LINK = ".bk-btn a { padding: 0 !important; color: inherit !important }"
 
 
 class ExportButton:
@@ -23,14 +22,7 @@ class ExportButton:
         """`arguments` gives those of `aal-dash figures` for what is on screen."""
         self._arguments = arguments
         self._format = parts.control(pn.widgets.Select, options=list(_FORMATS), width=72)
-        self.button = parts.control(
-            pn.widgets.FileDownload,
-            _LINK,
-            label="Export",
-            filename=f"{name}-figures.zip",
-            callback=self._export,
-            disabled=True,
-        )
+        self.button = parts.download("Export", f"{name}-figures.zip", self._export, disabled=True)
         self.controls, self.alerts = [self.button, self._format], parts.html(margin=(0, 4))
 
     async def _export(self) -> io.BytesIO:

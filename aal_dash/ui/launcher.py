@@ -154,14 +154,14 @@ class Launcher:
         self._started(folder)
 
 
-def read_number(field: Any, least: int = 1, kind: Any = int) -> Any:
+def read_number(field: Any, least: int = 1, kind: Any = int, name: str = "") -> Any:
     if not field.value.strip():
         return None
     with suppress(ValueError):
         if (number := kind(field.value)) >= least:
             return number
     what = "a whole number" if kind is int else "a number"
-    raise Error(f"{field.label} must be {what} from {least} up, not {field.value!r}.")
+    raise Error(f"{name or field.label} must be {what} from {least} up, not {field.value!r}.")
 
 
 def new_folder(root: Path, stem: str) -> Path:

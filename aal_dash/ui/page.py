@@ -15,16 +15,18 @@ from aal_dash.ui.compare import CompareBoard
 from aal_dash.ui.launcher import Launcher
 from aal_dash.ui.listing import Listing
 from aal_dash.ui.study_form import StudyForm
+from aal_dash.ui.upload import Upload
 from aal_dash.viz import look, palette
 
 _LIST_MS = 2000
-_MODES = ["One run", "Compare"]
+_MODES = ["One run", "Your data", "Compare"]
 _SLIM = {"& .MuiToolbar-root": {"minHeight": "46px !important"}, "& .title": {"fontSize": 19}}
 _WELCOME = (
     '<div style="max-width:520px;margin:140px auto;font-size:15px;line-height:1.55">'
     '<h2 style="font-weight:500">No runs yet</h2>'
     "Press <b>Start</b> to watch a model choose which handwritten digits to label next, and which "
     "to delete from its training set. It needs no download."
+    "<p>To use files of your own, choose <b>Your data</b>.</p>"
     "<p>Runs that you start from a notebook or the command line appear here too.</p></div>"
 )
 _NO_STUDY = (
@@ -58,6 +60,7 @@ class Workbench:
         self._root = root
         self._board: Board | CompareBoard | None = None
         self._listing = Listing(root)
+        self._upload: Upload | None = None
         self._mode = parts.toggles(_MODES, _MODES[0])
         self._mode.param.update(sizing_mode="stretch_width", margin=(10, 5, 2, 5), height=28)
         self._mode.param.watch(self._switch, "value")
@@ -81,7 +84,9 @@ class Workbench:
         )
         with edit_readonly(self.page):
             self.page.busy = False  # or it would tell the browser of every poll
-        self._run.param.watch(lambda _: None if self._comparing else self._open(), "value")
+        self._run.param.watch(
+            lambda _: self._open() if self._mode.value == _MODES[0] else None, "value"
+        )
         self._group.param.watch(lambda _: self._open() if self._comparing else None, "value")
         self._list()
         pn.state.onload(self._poll)
@@ -108,8 +113,13 @@ class Workbench:
     def _started(self, folder: Path) -> None:
         self._list()
         (self._group if self._comparing else self._run).value = folder.name
+        if self._mode.value == "Your data":
+            self._mode.value = _MODES[0]
 
     def _switch(self, _: Any) -> None:
+        if self._mode.value == "Your data" and not self._upload:
+            self._upload = Upload(self._root, self._started)
+            self._forms["Your data"] = [self._upload.form]
         if self._mode.value not in self._forms:  # built late, to keep the first visit quick
             form = StudyForm(self._root, self._started).panel
             self._forms[self._mode.value] = [self._group, _heading("New study"), form]
@@ -120,6 +130,9 @@ class Workbench:
         if self._board:
             self._board.close()
         self._board = None
+        if self._upload and self._mode.value == "Your data":
+            self._main[:] = [self._upload.panel]
+            return
         listing, name = self._listing, (self._group if self._comparing else self._run).value
         if self._comparing and name in listing.groups:
             self._board = CompareBoard(name, listing)

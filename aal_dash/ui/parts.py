@@ -30,6 +30,7 @@ _TOGGLES = f"""
 .bk-btn {{ --size: 11.5px; --pad: 2px 7px; --ink: {palette.MUTED} }}
 .bk-btn.bk-active {{ --ink: {palette.ACCENT}; --paper: #e0eef7 }}
 """
+_LINK = ".bk-btn a { padding: 0 !important; color: inherit !important }"
 _CARD = {"background": "white", "border": f"1px solid {palette.FAINT}", "border-radius": "8px"}
 
 
@@ -90,6 +91,15 @@ def plot(figure: Any) -> pn.pane.Bokeh:
 def control(kind: Any, *styles: str, **options: Any) -> Any:
     options = {"margin": (0, 3), "align": "center", **options}
     return kind(stylesheets=[_CONTROL, *styles], design=Native, **options)
+
+
+def button(label: str, on_click: Any, **options: Any) -> Any:
+    return control(pn.widgets.Button, label=label, on_click=on_click, **options)
+
+
+def download(label: str, filename: str, callback: Any, **options: Any) -> Any:
+    options |= {"label": label, "filename": filename, "callback": callback}
+    return control(pn.widgets.FileDownload, _LINK, **options)
 
 
 def offer(select: Any, options: Any, default: Any = None) -> None:

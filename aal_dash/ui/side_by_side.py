@@ -96,9 +96,11 @@ class SideBySide:
 
 class _Side:
     def __init__(self, log: Log, grid: bool, layouts: Path) -> None:
-        history, pool = log.history, log.pool
+        history, pool = log.history, log.history.pool
         self.log, self._layouts, self._groups = log, layouts, frames.Groups.of(history)
-        self._grid = live.Trajectory(frames.Grid(pool)) if grid and pool.pairs is not None else None
+        self._grid = (
+            live.Trajectory(frames.Grid.of(history)) if grid and pool.pairs is not None else None
+        )
         self.map = None if self._grid else live.Map(history, self._groups)
         self._placed = ""
         if self.map and not layout_path(layouts, "tsne").is_file():
@@ -131,7 +133,7 @@ class _Side:
         return layout is not None
 
     def show(self, round: int, rounds: int, so_far: bool) -> None:
-        history, metric = self.log.history, self.log.pool.metrics[0]
+        history, metric = self.log.history, self.log.history.pool.metrics[0]
         closed = history.rounds[min(round, len(history.rounds) - 1)]
         if self._grid:
             self._grid.show(history.stays(), closed.round, [*frames.REASONS, "deleted"], rounds)

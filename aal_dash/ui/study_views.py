@@ -125,7 +125,7 @@ class Seeds:
 
     def _places(self, run: Member) -> tuple[Array | None, str]:
         if run.log.pool.pairs is not None:
-            self._grid = self._grid or frames.Grid(run.log.pool)
+            self._grid = self._grid or frames.Grid.of(run.history)
             return self._grid.places, "the ranked grid, with the best pairs top right"
         for name in ("tsne", "pca"):
             if layout := Layout.load(layout_path(run.folder, name)):

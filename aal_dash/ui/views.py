@@ -18,10 +18,13 @@ class Views:
         self.pool = pool = history.pool
         self._groups = groups = frames.Groups.of(history)
         self._map = MapCard(folder, history, groups, self._draw_map)
-        self._grid = None if pool.pairs is None else live.Trajectory(frames.Grid(pool))
+        self._grid = None if pool.pairs is None else live.Trajectory(frames.Grid.of(history))
         self._network, self._network_note = live.Network(), parts.html()
         self._bars = charts.Bars(groups, frames.distribution(history, groups, round))
-        self._shift = charts.Lines("shift", "Round", "KL shift (nats)", look.SHIFTS)
+        shifts = dict(list(look.SHIFTS.items())[: 1 if pool.campaign else 2])
+        self._shifts = len(shifts)  # the one from the pool needs its truth
+        up = "KL shift from round 0 (nats)" if pool.campaign else "KL shift (nats)"
+        self._shift = charts.Lines("shift", "Round", up, shifts)
         metric = metric_label(pool, pool.metrics[0])
         self._curve = charts.Lines("curve", plain("bought"), metric, {metric: palette.ACCENT})
 
@@ -51,7 +54,9 @@ class Views:
             note = "Nothing has been deleted yet." if deletes else "This recipe deletes nothing."
         self._network_note.object = parts.small(note)
         self._bars.show(frames.distribution(history, self._groups, round))
-        self._shift.show(frames.shift(history, self._groups).to_numpy(), round)
+        self._shift.show(
+            frames.shift(history, self._groups).to_numpy()[:, : 1 + self._shifts], round
+        )
         metric = self.pool.metrics[0]
         curve = [(closed.bought, closed.metrics[metric]) for closed in history.rounds]
         self._curve.show(np.array(curve, float), round)

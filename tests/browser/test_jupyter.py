@@ -42,6 +42,11 @@ pairs.advance(rounds=2)
 display(ad.plot.scatter(run, layout="pca").opts(title="Restyled", width=500), ad.plot.grid(pairs))
 display(ad.plot.bars(run) + ad.plot.shift(run), ad.plot.curve(run), ad.plot.network(run))
 """,
+    "campaign": """
+campaign = ad.Run("runs/campaign", ad.Arrays(x), set={"batch": 3})
+campaign.ask()
+ad.Explorer(campaign)
+""",
 }
 
 
@@ -133,3 +138,11 @@ def test_a_session_in_jupyterlab(lab, page, tmp_path):
     assert views.locator(".bk-Figure").first.bounding_box()["width"] == 500
     assert page.locator("img[src=x]").count() == 0
     expect(page.get_by_text("Traceback")).to_have_count(1)  # the interrupt's
+
+    label = lab.run("campaign")
+    expect(label.get_by_text("3 pending · 0 bought")).to_be_visible()
+    label.get_by_placeholder("then Enter").fill("cat")
+    label.get_by_placeholder("then Enter").press("Enter")
+    label.get_by_role("button", name="1 · cat").click()
+    expect(label.get_by_text("1 pending · 2 bought")).to_be_visible()
+    assert ad.Run(tmp_path / "runs" / "campaign").labels.label.tolist() == ["cat", "cat"]
