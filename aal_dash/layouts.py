@@ -38,6 +38,12 @@ def ensure(log: Log, name: str) -> Layout:
         return compute(log, task, "inputs", None, name)
 
 
+def renew(log: Log, task: Task) -> None:
+    """For a pool that has grown. The t-SNE is made again when it is next needed."""
+    layout_path(log.folder, "tsne").unlink(missing_ok=True)
+    compute(log, task, "inputs", None, "pca")
+
+
 def compute(log: Log, task: Task, kind: str, device: str | None, last: str = "tsne") -> Layout:
     if kind == "inputs":
         return store(log.folder, *projections.own_features(task), last)

@@ -188,7 +188,7 @@ class Run:
             raise Error("Only a campaign's pool can grow.")
         with self._working():
             notes = growth.grow(self._log, self._runner.task, source, targets)
-            layouts.compute(self._log, self._runner.task, "inputs", None, "pca")
+            layouts.renew(self._log, self._runner.task)
         print(*notes, sep="\n", file=sys.stderr)
 
     def step(self) -> Round | None:

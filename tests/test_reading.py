@@ -124,6 +124,18 @@ def test_concentrations_bounds_and_replicates(tmp_path):
     assert run.ask().id.tolist() == ["d/P"]
 
 
+def test_bounds_and_units_in_columns_of_their_own(tmp_path):
+    rows = "drug,target,relation,value,units\na,P,=,35,nM\nb,P,>,10,uM\nc,P,,8,nM\nd,P,,,\n"
+    task = ad.Pairs(written(tmp_path, rows))
+    assert start(task) == {"a/P": (35, ""), "b/P": (10_000, ">"), "c/P": (8, "")}
+    run = ad.Run(tmp_path / "run", task)
+    run.tell(pd.DataFrame({"id": ["d/P"], "label": [0.5], "Bound": ["<"], "Unit": ["µM"]}))
+    assert run.labels.iloc[-1][["label", "bound"]].tolist() == [500, "<"]
+    assert repr(run.tell(run.labels)).startswith("4 known already")
+    with pytest.raises(ad.Error, match="row 4, column 'units': 'ug/mL' is no concentration"):
+        ad.Pairs(written(tmp_path, rows.replace("8,nM", "8,ug/mL")))
+
+
 @pytest.mark.parametrize("campaign", [None, True])
 def test_a_long_table_and_a_matrix_give_the_same_task(tmp_path, campaign):
     long = lab.affinities().sample(150, random_state=0)
@@ -153,6 +165,8 @@ def test_a_smiles_column_makes_a_screen_that_can_minimise(tmp_path):
     run.advance(rounds=3)
     assert run.picks.label.max() < 0
     assert run.rounds.hits.iloc[-1] >= 5
+    run.change(learner={"name": "dense", "members": 2, "min_steps": 20})
+    run.step()
     assert run.predict().prediction.is_monotonic_increasing
 
 

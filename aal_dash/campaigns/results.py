@@ -70,6 +70,7 @@ def read_results(sheet: Sheet, history: History, task: Task) -> tuple[list[Line]
     notes = sheet.text(note) if (note := sheet.find("note", "notes", "comment")) else None
     if column is None:
         sheet = replace(sheet, cells=sheet.cells.assign(**{(column := "label"): ""}))
+    sheet = columns.qualified(sheet, column)[0]
     text = sheet.text(column)
     if pool.kind == "values":  # no value is a word, so there a word can stand in the label's place
         words = text.str.lower().map(_STATES).fillna("").to_numpy(object)

@@ -38,7 +38,7 @@ class EstimatorLearner:
 
     def x(self, rows: Rows) -> Array:
         x = self.inputs.x[rows].reshape(len(rows), -1)
-        return x / np.float32(255) if self.inputs.images else x
+        return x / np.float32(255) if self.inputs.images else x.astype(np.float32, copy=False)
 
     def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Bag":
         x, y, fitted = self.x(rows), labels.astype(int) if self.inputs.classes else labels, []

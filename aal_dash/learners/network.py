@@ -35,6 +35,7 @@ class NetworkLearner:
     def __init__(self, settings: Dense | Module, inputs: Inputs, device: torch.device) -> None:
         self.settings, self.device, self.classes = settings, device, inputs.classes
         self.x = resident(inputs.x, device)
+        self.x = self.x if inputs.images else self.x.float()  # fingerprints are kept in fewer bits
         dense = isinstance(settings, Dense)
         self.threads = one_thread if dense else nullcontext  # a user's module may be large
         if dense and not inputs.images:

@@ -17,6 +17,7 @@ from aal_dash.reading.assembly import assemble
 from aal_dash.reading.embeddings import read_embeddings
 from aal_dash.reading.images import has_test, read_images
 from aal_dash.reading.items import Items, Sides
+from aal_dash.reading.labels import qualified
 from aal_dash.reading.pairs import read_pairs, read_targets
 from aal_dash.reading.roles import NONE, ROLES, Roles, settle
 from aal_dash.reading.sheets import Sheet, read_sheet
@@ -136,7 +137,7 @@ def candidates(task: Task, source: Any, targets: Any) -> Items:
     )
     crossed = {} if targets is None else read_targets(targets, roles)
     old_drugs = pd.DataFrame({"drug": list(known.drugs)})
-    sheet = read_sheet(old_drugs if source is None else source, roles.expected())
+    sheet = _further(old_drugs if source is None else source, roles)
     said = _present(sheet, roles)
     found = settle(sheet, said.but(layout="pairs"), listed_targets=True)
     if found.column("target") is None:
@@ -152,6 +153,9 @@ def _of_sheet(sheet: Sheet, said: Roles, targets: Any) -> tuple[Items, Roles]:
         raise Error(f"{sheet.name} has a header but no rows.")
     crossed = {} if targets is None else read_targets(targets, said)
     roles = settle(sheet, said, targets is not None)
+    if label := roles.column("label"):
+        sheet, unit = qualified(sheet, label)
+        roles = roles.but(unit=roles.unit or unit or None)
     if roles.layout == "table":
         items = read_table(sheet, roles)
     else:
@@ -175,6 +179,12 @@ def _mostly_unmeasured(sheet: Sheet, roles: Roles) -> bool:
     return not label or bool((sheet.text(label) == "").any())
 
 
+def _further(source: Any, roles: Roles) -> Sheet:
+    sheet = read_sheet(source, roles.expected())
+    label = sheet.find(roles.column("label") or "label")
+    return qualified(sheet, label)[0] if label else sheet
+
+
 def _present(sheet: Sheet, roles: Roles) -> Roles:
     """The roles whose columns this further sheet has too. The rest are guessed again."""
     kept = {role: sheet.find(roles.column(role) or NONE) for role in ROLES}
@@ -194,7 +204,7 @@ def _alike(
         if items.reading != {"width": reading["width"]}:
             raise Error(f"{source} needs the pool's {reading['width']:,} features for each item.")
         return items
-    sheet = read_sheet(source, roles.expected())
+    sheet = _further(source, roles)
     if sides:
         found = settle(sheet, _present(sheet, roles))
         return read_pairs(sheet, found.but(campaign=False), {}, sides)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -12,7 +13,7 @@ from aal_dash.core.errors import Error, listed, unknown
 from aal_dash.core.scale import MOLAR, UNKNOWN, Scale
 from aal_dash.core.types import Array, Kind
 from aal_dash.reading.numbers import read_numbers, unit_of
-from aal_dash.reading.sheets import Sheet
+from aal_dash.reading.sheets import Sheet, as_text
 
 MAX_CLASSES = 1000
 FEW = 20  # more distinct whole numbers than this are values
@@ -45,6 +46,31 @@ def scale_of(column: str, unit: str | None, minimize: bool | None) -> Scale:
     else:
         unit = unit_of(unit)
     return Scale(unit, bool(unit) if minimize is None else minimize)
+
+
+def qualified(sheet: Sheet, column: str) -> tuple[Sheet, str]:
+    """With any columns of bounds and of units folded into the labels. Also the commonest unit."""
+    cells, usual = sheet.cells, ""
+    if (name := sheet.find("bound", "relation", "standard relation", "qualifier")) not in (
+        None,
+        column,
+    ):
+        signs = sheet.text(str(name)).str.strip("'")
+        if signs.str.fullmatch("[<>≤≥]?=?").all():
+            text = sheet.text(column)
+            text = text.mask(text != "", signs.str.rstrip("=") + text)
+            cells = cells.assign(**{column: text}).drop(columns=name)
+    if (name := sheet.find("unit", "units", "standard units")) not in (None, column):
+        written = sheet.text(str(name))
+        units = written.map({each: unit_of(each) for each in written.unique()}).astype(
+            written.dtype
+        )
+        if (known := (units != "").to_numpy()).any():
+            text, usual = as_text(cells[column]), str(units[known].mode().iloc[0])
+            sheet.refuse(~known & (text != "") & (written != ""), str(name), "is no concentration")
+            text = text.mask(text.str.contains(r"\d$"), text + units)
+            cells = cells.assign(**{column: text}).drop(columns=name)
+    return replace(sheet, cells=cells), usual
 
 
 def guess_kind(sheet: Sheet, column: str) -> Kind | None:

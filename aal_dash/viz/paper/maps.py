@@ -93,7 +93,7 @@ def cloud(
 ) -> Any:
     """In shuffled order, so that no class covers the others."""
     some = frame[which].sample(frac=1, random_state=0)
-    codes = pd.Categorical(some["group"], groups.names).codes
+    codes = pd.Index(groups.names).get_indexer(pd.Index(some["group"]))
     colours = palette.rgb([*groups.colours, palette.MUTED])[codes] / 255
     size = dot_area(len(some), inches) * (1.3 if mark in ("added", "deleted") else 1)
     look = {"linewidths": min(0.8, 0.3 * size**0.5), **MARKS.get(mark, MARKS["train"])}
