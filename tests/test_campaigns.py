@@ -39,7 +39,8 @@ def answer(run, truth, **options):
 def test_a_campaign_from_the_command_line(tmp_path, command):
     source, folder, results = tmp_path / "library.csv", tmp_path / "run", tmp_path / "results.csv"
     lab.affinities().assign(**{"Kd (nM)": None}).to_csv(source, index=False)
-    assert "campaign on 240 pairs" in command("new", folder, "--task", source, "--batch=24").stderr
+    said = command("new", folder, "--task", source, "--batch=24", "--seed=0").stderr
+    assert "campaign on 240 pairs" in said
     source.unlink()
     folder = shutil.move(folder, tmp_path / "moved")
     sheet = pd.read_csv(io.StringIO(command("ask", folder).stdout))

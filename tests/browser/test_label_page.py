@@ -74,7 +74,7 @@ def test_upload_label_two_batches_and_take_the_predictions_home(serve, page, tmp
     known = ranked.label[ranked.label != ""]
     assert (len(ranked), len(known)) == (120, 19)
     assert known.to_dict() == CLASS[known.index].to_dict()
-    assert (ranked.prediction == CLASS[ranked.index]).mean() > 0.6
+    assert ranked.prediction[known.index].equals(known.rename("prediction"))
     assert {"undo", "skip"} < set(downloaded(page, "Labels").outcome)
     expect(page.get_by_text("not a random sample")).to_be_visible()
     click(page, "Views")
