@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from aal_dash import plot
     from aal_dash.core.errors import Error
     from aal_dash.export import figures
-    from aal_dash.loop.policies import Bottom, Draw, Mix, Random, RankSum, Top
+    from aal_dash.loop.policies import Batch, Bottom, Draw, Mix, Random, RankSum, Top
     from aal_dash.loop.recipe import Recipe
     from aal_dash.reading import Images, Pairs, Table
     from aal_dash.run import Run
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Arrays",
+    "Batch",
     "Bottom",
     "Draw",
     "Error",
@@ -53,7 +54,9 @@ _HOMES = {
     "Study": "study",
     "compare": "studies.comparison",
     **dict.fromkeys(["Images", "Pairs", "Table"], "reading"),
-    **dict.fromkeys(["Bottom", "Draw", "Mix", "Random", "RankSum", "Top"], "loop.policies"),
+    **dict.fromkeys(
+        ["Batch", "Bottom", "Draw", "Mix", "Random", "RankSum", "Top"], "loop.policies"
+    ),
 }
 
 

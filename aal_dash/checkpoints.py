@@ -7,7 +7,7 @@ from aal_dash.core.errors import unwritable
 from aal_dash.core.files import replacing
 from aal_dash.core.protocols import Model, WarmLearner
 
-MAX_BYTES = 500 * 2**20
+MAX_BYTES, MAX_KEPT = 500 * 2**20, 16
 
 
 class FolderCheckpoints:
@@ -28,7 +28,7 @@ class FolderCheckpoints:
                 self.learner.save(model, scratch)
         except OSError as error:
             raise unwritable(self.folder, error.strerror) from error
-        self._thin(round, room=max(2, MAX_BYTES // path.stat().st_size))
+        self._thin(round, room=min(max(2, MAX_BYTES // path.stat().st_size), MAX_KEPT))
 
     def _thin(self, newest: int, room: int) -> None:
         """Keep the last two rounds, and of the others those that the highest power of 2 divides."""

@@ -10,8 +10,9 @@ from aal_dash.core.errors import Error, unknown
 from aal_dash.core.goal import Goal
 from aal_dash.core.record import Record
 from aal_dash.core.settings import (
+    Blend,
+    ConvNet,
     Dense,
-    Forest,
     GaussianProcess,
     Linear,
     ResNet,
@@ -20,7 +21,9 @@ from aal_dash.core.settings import (
 )
 from aal_dash.core.task import Shape
 from aal_dash.core.types import Place
-from aal_dash.loop.policies import Bottom, Draw, Mix, Policy, Random, RankSum, Top
+from aal_dash.loop.evidence import SCORES
+from aal_dash.loop.methods import METHODS, spelt
+from aal_dash.loop.policies import Batch, Bottom, Draw, Mix, Policy, Random, RankSum, Top
 from aal_dash.loop.recipe import Recipe
 
 RECIPES = {
@@ -57,34 +60,33 @@ def suited(shape: Shape) -> list[str]:
 
 
 def _auto(shape: Shape, _: str) -> Recipe:
-    batch = min(64, max(8, shape.size // 100))
-    score = "smallest-margin" if shape.classes else "variance"
-    explore = Top(score, batch)
+    batch, learner = min(64 if shape.search else 32, max(8, shape.size // 100)), _learner(shape)
+    # Checking a network's labels takes two long fits a round, so that is left to the user.
+    checks = not isinstance(learner, ConvNet)
     return Recipe(
-        learner=_auto_learner(shape),
-        start=batch if shape.campaign else max(2 * batch, 2 * shape.classes),
-        add=Mix(Top("mean", batch), explore).resized(batch) if shape.search else explore,
-        # Dropping easy items refunds nothing, so a campaign learns from all that it paid for.
-        delete=None if shape.campaign else Bottom(score, batch // 8),
+        learner=learner,
+        start=batch if shape.campaign else max(batch, 2 * shape.classes),
+        diverse=True,
+        add=Batch("ucb" if shape.search and not shape.classes else "narrowing", batch),
+        delete=Batch("suspect", batch) if checks else None,
         goal=Goal() if shape.campaign else Goal(rounds=50),
     )
 
 
-def _auto_learner(shape: Shape) -> Settings:
-    if shape.pairs:
-        return GaussianProcess()
-    backbone = "auto" if shape.colour else None
-    if shape.classes and (shape.colour or shape.wide):
-        return Linear(backbone=backbone)
-    if not shape.images:
-        return Forest()
-    return Dense(dropout=0.2) if shape.classes else Dense(members=5, backbone=backbone)
+def _learner(shape: Shape) -> Settings:
+    if shape.colour or shape.pixels > 64:
+        return Linear(backbone="auto", penalty=0.3) if shape.classes else Blend(backbone="auto")
+    if shape.pixels >= 16 and shape.classes:  # a smaller image is too coarse to warp
+        return ConvNet()
+    if shape.classes:
+        return Linear(penalty=0.3) if shape.wide else Blend()
+    return GaussianProcess() if shape.pairs or shape.search else Blend()
 
 
 def refitted(recipe: Recipe, before: Shape, now: Shape) -> Recipe:
     """Once a campaign's labels show their kind, what `auto` chose for the other is chosen anew."""
     old, new = (edit(_auto(shape, ""), {"batch": recipe.add.n}) for shape in (before, now))
-    fields = (f for f in ("learner", "add") if getattr(recipe, f) == getattr(old, f))
+    fields = (f for f in ("learner", "add", "delete") if getattr(recipe, f) == getattr(old, f))
     return recipe.but(**{field: getattr(new, field) for field in fields})
 
 
@@ -153,8 +155,8 @@ def assignments(texts: Iterable[str]) -> dict[str, Any]:
 def edit(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     """Change fields by dotted key, such as `learner.rate`, with these short forms:
 
-    `add` and `delete` take "random" or a score's name, and `delete` also "none". `batch` resizes
-    the add policy, and the delete policy in proportion.
+    `add` and `delete` take "random" or the name of a score or a method, and `delete` also "none".
+    `batch` resizes the add policy, and the delete policy in proportion.
     """
     edited = recipe
     for key, value in changes.items():
@@ -178,11 +180,21 @@ def _edit(recipe: Recipe, key: str, value: Any) -> Recipe:
     elif key == "delete" and value == "none":
         value = None
     elif key in ("add", "delete") and (isinstance(value, str) or callable(value)):
-        present = getattr(recipe, key)
-        n = present.n if present else max(1, recipe.add.n // 8)
-        value = Random(n) if value == "random" else (Top if key == "add" else Bottom)(value, n)
+        value = _named(recipe, key, value)
     edited: Recipe = _put(recipe, key.split("."), value)
     return edited
+
+
+def _named(recipe: Recipe, action: str, name: Any) -> Policy:
+    """`suspect` takes only what it doubts, so its size is a limit, and no guide to another's."""
+    present = getattr(recipe, action)
+    n = present.n if present and "suspect" not in present.methods() else max(1, recipe.add.n // 8)
+    if spelt(name) in METHODS:
+        return Batch(name, recipe.add.n if spelt(name) == "suspect" else n)
+    if isinstance(name, str) and ":" not in name and spelt(name) not in ("random", *SCORES):
+        methods = [each for each, method in METHODS.items() if method.action == action]
+        raise unknown("score or method", name, ["random", *SCORES, *methods])
+    return Random(n) if name == "random" else (Top if action == "add" else Bottom)(name, n)
 
 
 def _put(node: Any, path: list[str], value: Any) -> Any:

@@ -39,7 +39,8 @@ class Run:
     A new run defaults to the task `digits`, the recipe `auto` and a drawn seed. For an existing
     run, whatever is given must agree with what is stored. `set` changes the recipe's fields, and
     `metrics` adds columns, each a function of the true labels and the predictions. A campaign's
-    `oracle` is a function from an item, as a Series, to its label.
+    `oracle` is a function from an item, as a Series, to its label. A simulation's oracle is wrong
+    on the share `noise` of the items.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Run:
         *,
         set: Mapping[str, Any] | None = None,
         subset: int | None = None,
+        noise: float | None = None,
         metrics: Mapping[str, Metric | str] | None = None,
         device: str | None = None,
         oracle: Oracle | str | None = None,
@@ -62,9 +64,10 @@ class Run:
             )
         stored = read_header(self.folder) if Log.exists(self.folder) else None
         source, loaded = stored.source if stored else None, None
-        if task is not None or subset is not None or not stored:
+        if not stored or any(given is not None for given in (task, subset, noise)):
             with stage_bars():
-                loaded = tasks.as_task(task or (source or {}).get("name", "digits"), subset, source)
+                named = task or (source or {}).get("name", "digits")
+                loaded = tasks.as_task(named, subset, noise, source)
         pool = loaded.pool if loaded else Log(self.folder).pool if set or oracle else None
         if oracle and not (pool and pool.campaign):
             raise Error("A simulation has its labels. An oracle is for a campaign.")

@@ -24,12 +24,15 @@ from aal_dash.core.goal import Goal
 from aal_dash.core.history import History
 from aal_dash.core.protocols import SlowLearner, WarmLearner
 from aal_dash.core.store import PREDICTIONS, Log, Overtaken
+from aal_dash.core.streams import stream
 from aal_dash.core.task import Task
 from aal_dash.core.types import Array
+from aal_dash.loop.diverse import diverse
 from aal_dash.loop.metrics import estimate, measure
 from aal_dash.loop.plan import planned_sizes
 from aal_dash.loop.recipe import Recipe
-from aal_dash.loop.step import Loop, exhausted, simulate, start, unbought_of
+from aal_dash.loop.simulation import simulate
+from aal_dash.loop.step import Loop, exhausted, start, unbought_of
 from aal_dash.status import Shift, Status
 from aal_dash.tasks import copies
 
@@ -183,7 +186,7 @@ class Runner:
         if self.oracle:
             consult(self.oracle, self.log, self.task)
         elif pending := list(self.log.history.pending):
-            self.log.append(simulate(self.task.pool, pending))
+            self.log.append(simulate(self.task.pool, pending, self.log.header.seed))
         if len(self.log.history.train):
             self._fit()
 
@@ -219,7 +222,7 @@ class Runner:
 
         def among(candidates: Array) -> Asked:
             if not history.rounds:
-                return start(candidates, min(n, affordable), self.log.header.seed)
+                return self._start(candidates, min(n, affordable))
             return self.loop.ask(history, recipe, candidates, affordable)
 
         asked = among(candidates)
@@ -229,6 +232,19 @@ class Runner:
         if history.pool.campaign and len(asked.added) < n:
             notes.append(f"Only {len(asked.added):,} of {n:,} items could be picked.")
         return asked.but(notes=notes)
+
+    def _start(self, candidates: Array, n: int) -> Asked:
+        seed, recipe = self.log.header.seed, self.recipe
+        if not recipe.diverse:
+            return start(candidates, n, seed)
+        inputs = self.task.inputs()
+        if getattr(recipe.learner, "backbone", None):
+            from aal_dash import learners
+
+            inputs = learners.inputs_of(recipe.learner, self.task, self.device)
+        pending = np.fromiter(self.log.history.pending, np.intp)
+        rows = diverse(inputs, np.flatnonzero(candidates), pending, n, stream(seed, 0, "start"))
+        return Asked(added=[(row, "start", None) for row in rows])
 
     def _fit(self) -> None:
         history, loop = self.log.history, self.loop

@@ -44,6 +44,7 @@ class Study:
         *,
         set: Mapping[str, Any] | None = None,
         subset: int | None = None,
+        noise: float | None = None,
         metrics: Mapping[str, Metric | str] | None = None,
         device: str | None = None,
         workers: int | None = None,
@@ -66,11 +67,11 @@ class Study:
         grown = plan.grown(list(given), creation.seed_list(seeds, plan))
         if not grown.recipes:
             raise Error("A study needs at least one recipe.")
-        if given or task or subset or metrics or grown != plan:
+        if given or task or subset or noise or metrics or grown != plan:
             with stage_bars():
                 options: dict[str, Any] = {"metrics": metrics, "device": device}
                 self._own = creation.create(
-                    self.folder, grown, given, set or {}, task, subset, **options
+                    self.folder, grown, given, set or {}, task, subset, noise, **options
                 )
 
     def __repr__(self) -> str:

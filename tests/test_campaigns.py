@@ -92,7 +92,8 @@ def test_a_further_batch_takes_the_pending_one_into_account(tmp_path):
     """Two clumps are far from all labels. With one of them on order, it turns to the other."""
     x = np.r_[np.zeros((20, 2)), [[9, 0]] * 20, [[0, 8]] * 20, [[1, 1]] * 20]
     x = x + np.random.default_rng(0).normal(0, 0.01, x.shape)
-    run = ad.Run(tmp_path, ad.Arrays(x), seed=0, set={"batch": 4})
+    changes = {"batch": 4, "learner": "forest", "add": "variance"}
+    run = ad.Run(tmp_path, ad.Arrays(x), seed=0, set=changes)
     run.tell({0: 1.5, 1: 1.5, 60: 7.5, 61: 7.5})
     clumps = [set(run.ask(more=True).id.astype(int) // 20) for _ in range(2)]
     assert sorted(map(sorted, clumps)) == [[1], [2]]

@@ -12,7 +12,7 @@ from fixtures import kit
 import aal_dash as ad
 from aal_dash import cli
 
-OPTIONS = ["--task", "digits", "--subset", "300", "--seed", "7", "--set", "learner.min_steps=20"]
+OPTIONS = ["--task", "digits", "--subset", "300", "--seed", "7", "--set", "learner.trees=8"]
 
 
 def table(text):
@@ -37,7 +37,7 @@ def test_one_seed_gives_the_same_picks_from_a_command_python_and_a_worker(
     tmp_path, command, monkeypatch
 ):
     here, worker = (
-        ad.Run(tmp_path / name, "digits", seed=7, subset=300, set={"learner.min_steps": 20})
+        ad.Run(tmp_path / name, "digits", seed=7, subset=300, set={"learner.trees": 8})
         for name in ("here", "worker")
     )
     with monkeypatch.context() as patch:

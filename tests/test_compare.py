@@ -11,7 +11,7 @@ from scipy import stats
 import aal_dash as ad
 from benchmarks.false_alarms import SCENARIOS, alarms, simulated
 
-QUICK = {"learner.epochs": 2, "learner.min_steps": 20}
+QUICK = {"learner": "dense", "learner.epochs": 2, "learner.min_steps": 20}
 
 
 def table(curves, metric="accuracy"):

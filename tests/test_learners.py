@@ -199,19 +199,3 @@ def test_out_of_memory_says_what_to_lower_and_the_run_can_be_mended(tmp_path):
 def test_a_device_that_is_not_there_is_named(tmp_path):
     with pytest.raises(ad.Error, match=r"no device 'cuda:99' here\. This machine has: cpu"):
         ad.Run(tmp_path, kit.blobs(), device="cuda:99").step()
-
-
-def test_the_gaussian_process_has_the_posterior_of_the_textbook(tmp_path):
-    drugs = pd.DataFrame({"drug": list("abcde")})
-    learner, seen = {"name": "gp", "members": 20_000}, [0, 1, 4, 8, 9]
-    recipe = ad.Recipe(learner=learner, start=1, add=ad.Top("variance", 1))
-    run, y = ad.Run(tmp_path, ad.Pairs(drugs, list("XYZ")), recipe), np.array([1.5, 3, 2, 7, 4])
-    ids = [f"{drug}/{target}" for drug in "abcde" for target in "XYZ"]
-    run.tell({ids[row]: value for row, value in zip(seen, y, strict=True)})
-    found = run.predict().set_index("id").loc[ids]
-
-    kernel = np.kron(0.4 + 0.6 * np.eye(5), 0.4 + 0.6 * np.eye(3))
-    gain = kernel[:, seen] @ np.linalg.inv(kernel[np.ix_(seen, seen)] + 0.1 * np.eye(5))
-    assert np.allclose(found.prediction, y.mean() + gain @ (y - y.mean()), atol=1e-3)
-    spread = y.std() * np.sqrt(np.diag(kernel - gain @ kernel[seen]))
-    assert np.allclose(found.uncertainty, spread, rtol=0.04)

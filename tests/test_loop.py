@@ -15,15 +15,18 @@ from aal_dash.core.store import Log
 from aal_dash.tasks import load_task
 from aal_dash.viz import frames
 
+PRUNING = {"delete": "redundant"}
 NO_PEEKING = {
     "two-tower": (lambda: load_task("toy-affinity"), "paper-aal", {"learner.epochs": 8}),
-    "a search that keeps its hits": (lambda: load_task("toy-affinity", 600), "auto", {}),
+    "a search that keeps its hits": (lambda: load_task("toy-affinity", 600), "auto", PRUNING),
+    "suspects": (lambda: load_task("digits", 600, 0.2), "auto", {"start": 150}),
+    "convnet": (kit.photos, "auto", {"learner": {"name": "convnet", "steps": 5}, **PRUNING}),
     "dense": (lambda: load_task("digits"), "paper-aal", {"learner": kit.QUICK}),
     "resnet": (kit.photos, "paper-aal", {"learner": kit.NARROW, "start": 30, "batch": 8}),
     "linear": (kit.blobs, kit.recipe(), {}),
     "estimator": (kit.blobs, kit.recipe(learner=LogisticRegression()), {}),
-    "values": (kit.slope, "auto", {"learner": kit.QUICK | {"members": 3}}),
-    "forest": (kit.blobs, "auto", {"learner.trees": 8}),
+    "values": (kit.slope, "auto", {"learner": kit.QUICK | {"members": 3}, **PRUNING}),
+    "blend": (kit.blobs, "auto", {"learner.trees": 8, **PRUNING}),
 }
 
 

@@ -14,7 +14,7 @@ from aal_dash.loop.evidence import SCORES, Evidence
 
 def choose(policy, size, seed=0):
     rows = np.arange(size)
-    return policy.choose(Evidence(None, rows, 0), rows, np.random.default_rng(seed))
+    return policy.choose(Evidence(None, rows, 0, None), rows, np.random.default_rng(seed))
 
 
 def chosen(policy, size, seed=0):

@@ -63,7 +63,7 @@ def test_every_recipe_on_offer_suits_its_task(task):
     assert ("paper-greedy" in suited(shape)) == shape.search
     assert ("article-al" in suited(shape)) != shape.search
     auto = resolve("auto", shape)
-    assert auto.delete.n < auto.add.n
+    assert auto.delete is None or auto.delete.methods() == ["suspect"]
     assert not getattr(auto.learner, "free_validation", False)
 
 
@@ -98,7 +98,7 @@ def test_short_forms_and_dotted_keys():
         ('learner={model="sklearn.svm:SVR"}', 'needs name = "estimator"'),
         ("batch=0", "greater than 0"),
         ("add=entropi", "Did you mean 'entropy'"),
-        ("add=none", "Unknown score 'none'"),
+        ("add=none", "Unknown score or method 'none'"),
         ("add.parts.2.n=8", "has no '2'"),
         ("start.size=8", "has no 'size'"),
         ("start", "Expected NAME=VALUE"),
@@ -149,10 +149,10 @@ def test_a_faulty_recipe_file_is_named(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("task", "changes", "message"),
     [
-        ("digits", {"add": "disagreement"}, "one member cannot disagree"),
+        ("digits", {"learner": "linear", "add": "disagreement"}, "one member cannot disagree"),
         ("digits", {"add": "mean"}, "needs values"),
         ("digits", {"learner": "two-tower"}, "needs drug-target pairs"),
-        ("digits", {"learner": {"samples": 4, "dropout": 0}}, "learner.dropout above 0"),
+        ("digits", {"learner": {"name": "dense", "samples": 4}}, "learner.dropout above 0"),
         ("toy-affinity", {"delete": "entropy"}, "needs classes"),
         ("toy-affinity", {"learner": "dense"}, "need the learner gp or two-tower"),
         ("toy-affinity", {"learner": "resnet"}, "needs images"),

@@ -40,7 +40,7 @@ class Fixed:
 
 def evidence(samples):
     fit = Fit(0, Fixed(samples), Inputs(FEATURES, 3, 3), np.arange(3, 9), np.zeros(6))
-    return Evidence(fit, np.arange(3), seed=0)
+    return Evidence(fit, np.arange(3), seed=0, suspicion=None)
 
 
 def test_every_score_has_worked_values():

@@ -162,7 +162,7 @@ def test_changed_data_is_refused(tmp_path):
     ):
         with pytest.raises(ad.Error, match="made on other data"):
             ad.Run(tmp_path, other)
-    assert len(ad.Run(tmp_path, ad.Arrays(x, y, top=5)).ask()) == 16
+    assert len(ad.Run(tmp_path, ad.Arrays(x, y, top=5)).ask()) == 8
 
 
 @pytest.mark.parametrize(

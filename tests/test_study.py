@@ -23,7 +23,7 @@ from sklearn.naive_bayes import GaussianNB
 import aal_dash as ad
 from aal_dash.studies.executors import share
 
-QUICK = {"learner.epochs": 2, "learner.min_steps": 20}
+QUICK = {"learner": "dense", "learner.epochs": 2, "learner.min_steps": 20}
 SCORES = """
 import os, pathlib, time
 
@@ -108,7 +108,7 @@ def test_a_study_runs_grows_and_equals_its_runs_alone(tmp_path, command):
     def start(recipe, seed):
         return set(study[recipe, seed].picks.query("round == 0")["id"])
 
-    assert start("auto", 10) == start("random", 10) < start("paper-aal", 10)
+    assert start("auto", 10) == start("random", 10)
     assert start("auto", 10) != start("auto", 11)
     assert set(study["random", 10].picks["reason"]) == {"start", "random"}
     assert study["random", 12].recipe.learner == study["auto", 10].recipe.learner
@@ -127,7 +127,7 @@ def test_failed_runs_do_not_end_the_rest(tmp_path, scores):
         study.advance(rounds=3)
     status = study.status.set_index("recipe")
     assert status["state"].to_dict() == {"fatal": "failed", "broken": "failed", "auto": "finished"}
-    assert status["bought"].to_dict() == {"fatal": 20, "broken": 20, "auto": 48}
+    assert status["bought"].to_dict() == {"fatal": 20, "broken": 20, "auto": 44}
     assert "2 runs are unfinished" in study.compare().verdict
 
 

@@ -46,9 +46,14 @@ class Receipt:
 
 
 def check_answers(
-    sheet: Sheet, history: History, task: Task, differing: Outcome | None = None
+    sheet: Sheet,
+    history: History,
+    task: Task,
+    differing: Outcome | None = None,
+    same: str = "known",
 ) -> tuple[list[Event], Receipt]:
-    """The events that are news. A value unlike a known one is `differing`, or else refused."""
+    """The events that are news. A value unlike a known one is `differing`, or else refused. One
+    like it is no news, unless the caller knows that it was measured again."""
     pool, sheet = history.pool, replace(sheet, notes=list(sheet.notes))
     lines, kind, id = read_results(sheet, history, task)
     receipt, answers = Receipt(), list[Answer]()
@@ -68,7 +73,7 @@ def check_answers(
         elif reading is None:
             continue
         elif any(_same(reading, each) for each in known):
-            outcome = "known"
+            outcome = same
         elif not known:
             outcome, readings[row] = "measurement", [reading]
         elif differing == "replicate" or (differing and row not in told):

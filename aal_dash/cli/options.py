@@ -21,9 +21,11 @@ Task = Annotated[
         "mnist-official or cifar10."
     ),
 ]
-Add = Annotated[str | None, Option(help="Add by the highest of this score, or random.")]
+Add = Annotated[
+    str | None, Option(help="A method such as ucb or badge, a score to maximise, or random.")
+]
 Delete = Annotated[
-    str | None, Option(help="Delete by the lowest of this score, or random, or none.")
+    str | None, Option(help="suspect, redundant, a score to minimise, random or none.")
 ]
 Batch = Annotated[int | None, Option(help="Items to add a round.")]
 Rounds = Annotated[int | None, Option(help="Stop at this total of rounds.")]
@@ -37,6 +39,9 @@ Set = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Change a recipe field, as in learner.rate=0.01."),
 ]
 Subset = Annotated[int | None, Option(help="Use only so many items of the pool.")]
+Noise = Annotated[
+    float | None, Option(metavar="P", help="Make the simulated oracle wrong on this share.")
+]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N; CUDA when present.")]
 
 Seed = Annotated[int | None, Option(help="Drawn and recorded if not given.")]

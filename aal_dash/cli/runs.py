@@ -13,6 +13,7 @@ from aal_dash.cli.options import (
     Delete,
     Device,
     Folder,
+    Noise,
     Recipe,
     Rounds,
     Seed,
@@ -58,6 +59,7 @@ def run(
         Option("--change", help="Apply --add, --delete, --batch and --set to an existing run."),
     ] = False,
     subset: Subset = None,
+    noise: Noise = None,
     device: Device = None,
     oracle: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="What labels a campaign's items.")
@@ -73,7 +75,17 @@ def run(
     changes, goal = changes_of(batch, add, delete, set_), goal_of(rounds, budget, until)
     change = change and Log.exists(folder)
     first = {} if change else changes
-    it = Run(folder, task, recipe, seed, set=first, subset=subset, device=device, oracle=oracle)
+    it = Run(
+        folder,
+        task,
+        recipe,
+        seed,
+        set=first,
+        subset=subset,
+        noise=noise,
+        device=device,
+        oracle=oracle,
+    )
     if change:
         it.change(changes)
     it.advance(**goal)

@@ -13,6 +13,7 @@ from aal_dash.cli.options import (
     Budget,
     Delete,
     Device,
+    Noise,
     Rounds,
     Set,
     Subset,
@@ -67,6 +68,7 @@ def study(
     until: Until = None,
     set_: Set = None,
     subset: Subset = None,
+    noise: Noise = None,
     device: Device = None,
 ) -> None:
     """Create a study of recipes by seeds, or resume and extend the one in DIR."""
@@ -75,7 +77,9 @@ def study(
     changes, goal = changes_of(batch, add, delete, set_), goal_of(rounds, budget, until)
     which = seeds if seed is None else range(seed, seed + (seeds or 10))
     where: dict[str, Any] = {"device": device, "workers": workers, "scheduler": scheduler}
-    it = Study(folder, task, recipe or None, which, set=changes, subset=subset, **where)
+    it = Study(
+        folder, task, recipe or None, which, set=changes, subset=subset, noise=noise, **where
+    )
     it.advance(**goal)
     typer.echo(it.compare().verdict, err=True)
 

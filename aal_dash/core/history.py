@@ -69,6 +69,8 @@ class History:
         self.labels = np.full(len(pool), np.nan)
         self.bounds: dict[int, str] = {}  # on the labels' scale
         self.failed: dict[int, str] = {}
+        self.suspects: dict[int, float | None] = {}  # deleted as wrong: the chance that it is
+        self.checked: set[int] = set()  # answered again while suspect, and trusted since
         self.pending: dict[int, str] = {}  # row: the reason it was asked for
         self.skipped: set[int] = set()  # since the last batch
         self.wells: dict[int, tuple[int, str]] = {}  # a pending row: its plate and well
@@ -82,6 +84,7 @@ class History:
         self._counts = [(0, 0)]  # (bought, train) at each position
         # Ledgers by log position, so that any earlier round can be read back.
         self._told_at, self._told_row, self._told_label = array("q"), array("q"), array("d")
+        self._told_open = array("b")
         self._row, self._entered, self._left = array("q"), array("q"), array("q")
         self._reason: list[str] = []
         self._stay: dict[int, int] = {}  # row in training: its place in the ledger
@@ -109,11 +112,18 @@ class History:
         position = self.rounds[round].position
         inside = (np.array(self._entered) < position) & (np.array(self._left) >= position)
         rows = np.sort(np.array(self._row, np.intp)[inside])
+        return rows, self._as_told(self._told_label, rows, position)
+
+    def open_ends(self, rows: Rows, round: int) -> Array:
+        """At a round, closed or open: 1 where a value lies above its label, and -1 where below."""
+        position = self.rounds[round].position if round < len(self.rounds) else self.position
+        return self._as_told(self._told_open, rows, position)
+
+    def _as_told(self, ledger: Any, rows: Rows, position: int) -> Array:
         told = np.array(self._told_at) < position
         newest_first = np.array(self._told_row)[told][::-1]
         known, newest = np.unique(newest_first, return_index=True)
-        labels = np.array(self._told_label)[told][::-1][newest]
-        return rows, labels[np.searchsorted(known, rows)]
+        return np.array(ledger)[told][::-1][newest][np.searchsorted(known, rows)]
 
     def stays(self) -> Stays:
         """The stays that closed rounds have seen, oldest first. `until` is NEVER if it lasts."""
@@ -160,8 +170,11 @@ class History:
         for row, reason, score in deleted:
             self.moves.append(Move(round, "delete", row, reason, score))
             self._left[self._stay.pop(row)] = self.position
+            if reason.startswith("suspect"):
+                self.suspects[row] = score
 
     def _enter(self, row: int, reason: str) -> None:
+        self.suspects.pop(row, None)
         self._stay[row] = len(self._row)
         self._row.append(row)
         self._entered.append(self.position)
@@ -187,6 +200,9 @@ class History:
         if row not in self.readings:
             self.failed.pop(row, None)
             self._enter(row, reason)
+        elif row in self.suspects:
+            self.checked.add(row)
+            self._enter(row, "checked")
         if isinstance(value, str) and value not in self.pool.classes:
             self._introduced[len(self.pool.classes)] = row
             self.pool = replace(self.pool, classes=(*self.pool.classes, value))
@@ -200,6 +216,7 @@ class History:
         self._told_at.append(self.position)
         self._told_row.append(row)
         self._told_label.append(label)
+        self._told_open.append({">": 1, "<": -1}.get(self.bounds.get(row, ""), 0))
 
     def _merge(self, values: list[Any]) -> float:
         """Replicates: the median of values, or the commonest class, the latest winning a tie."""
@@ -219,6 +236,7 @@ class History:
         if label == newest and self._introduced.get(newest) == row and newest not in self.labels:
             self.pool = replace(self.pool, classes=self.pool.classes[:-1])  # a slip of the hand
         self.bounds.pop(row, None)
+        self.suspects.pop(row, None)
         self.skipped.discard(row)
         self.pending = {row: reason} | self.pending
 

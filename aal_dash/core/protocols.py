@@ -1,5 +1,6 @@
 """What the loop needs of a learner."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -14,6 +15,30 @@ class Model(Protocol):
 
     def embed(self, rows: Rows) -> Array:
         """The model's own features, as (items, width)."""
+
+
+@runtime_checkable
+class LeavesOut(Model, Protocol):
+    def left_out(self, rows: Rows) -> Array:
+        """As `predict`, but each item as if its own label had not been learnt."""
+
+
+@runtime_checkable
+class Posterior(Model, Protocol):
+    """A model of values that knows how they vary together."""
+
+    @property
+    def noise(self) -> float:
+        """The variance of a measurement around the true value."""
+
+    def moments(self, rows: Rows) -> tuple[Array, Array]:
+        """The mean and the variance of the true values."""
+
+    def covariance(self, rows: Rows) -> Callable[[Rows], Array]:
+        """Among these items, as a function that gives some of its columns."""
+
+    def expecting(self, rows: Rows) -> Model:
+        """As if these items had been measured, and had come out as predicted."""
 
 
 class Learner(Protocol):
@@ -31,6 +56,16 @@ class WarmLearner(Learner, Protocol):
     def save(self, model: Model, path: Path) -> None: ...
 
     def load(self, path: Path) -> Model: ...
+
+
+@runtime_checkable
+class BoundLearner(WarmLearner, Protocol):
+    """A learner that takes a bound for what it is. Others learn it at its limit."""
+
+    def update(
+        self, model: Model | None, rows: Rows, labels: Array, open: Array, rng: np.random.Generator
+    ) -> Model:
+        """`open` is 1 where the value lies above its label, -1 where below, and else 0."""
 
 
 @runtime_checkable

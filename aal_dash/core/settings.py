@@ -55,20 +55,21 @@ class TwoTower(_Settings):
 
 
 class GaussianProcess(_Settings):
-    """Drug by target. Drugs are alike by their structures, and targets by their sequences."""
+    """For values. Drugs are alike by structure, targets by sequence and rows by their numbers."""
 
     name: Literal["gp"] = "gp"
-    members: Annotated[int, Field(ge=2)] = 16  # draws from the posterior
-    noise: PositiveFloat = 0.1  # the share of the labels' variance that is put down to it
-    limit: PositiveInt = 8000  # of more labels, it learns from so many
+    members: Annotated[int, Field(ge=2)] = 16  # quantiles of each prediction
+    noise: PositiveFloat = 0.1  # its share of the labels' variance, until that is learnt
+    limit: PositiveInt = 25_000  # of more labels, it learns from at most so many
+    described: bool = True  # if not, drugs and targets are known by their ids alone
 
     @property
     def committee(self) -> bool:
         return True
 
     def check(self, shape: Shape) -> None:
-        if not shape.pairs:
-            raise Error("The learner gp needs drug-target pairs.")
+        if shape.classes:
+            raise Error("The learner gp needs values, and this task has classes.")
 
 
 class _OnFeatures(_Settings):
@@ -97,6 +98,33 @@ class Forest(_OnFeatures):
     @property
     def committee(self) -> bool:
         return True
+
+
+class Blend(_OnFeatures):
+    """Trees, a linear model and a kernel model, weighted by their errors on unseen labels."""
+
+    name: Literal["blend"] = "blend"
+    trees: Annotated[int, Field(ge=4)] = 100
+
+    @property
+    def committee(self) -> bool:
+        return True
+
+
+class ConvNet(_Settings):
+    """A small network for small images, trained on warped copies of them."""
+
+    name: Literal["convnet"] = "convnet"
+    width: PositiveInt = 16
+    steps: PositiveInt = 300  # a round, and twice as many from scratch
+    batch: Annotated[int, Field(ge=2)] = 32
+    rate: PositiveFloat = 0.005
+    weight_decay: NonNegativeFloat = 0.1
+    warp: NonNegativeFloat = 1  # 0 trains on the images as they are
+
+    def check(self, shape: Shape) -> None:
+        if not shape.images:
+            raise Error("The learner convnet needs images.")
 
 
 class _Network(_OnFeatures):
@@ -184,7 +212,16 @@ class ResNet(_Settings):
 
 
 Settings = Annotated[
-    TwoTower | GaussianProcess | Dense | Linear | Forest | ResNet | Module | Estimator,
+    TwoTower
+    | GaussianProcess
+    | Dense
+    | Linear
+    | Forest
+    | Blend
+    | ConvNet
+    | ResNet
+    | Module
+    | Estimator,
     Field(discriminator="name"),
 ]
 

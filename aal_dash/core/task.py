@@ -33,6 +33,7 @@ class Pool:
     campaign: bool = False  # the labels come from outside
     estimated: bool = False  # there is neither truth nor a test set to measure on
     expects: str = ""  # a campaign's "classes" or "values", or "either" if its labels are to tell
+    noise: float = 0  # the share of items on which the simulated oracle is wrong
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,7 +52,8 @@ class Pool:
         usual = ["accuracy", "balanced_accuracy"] if self.kind == "classes" else ["rmse"]
         if self.estimated:
             return ["best"] * bool(self.top_k) + [f"cv_{name}" for name in usual]
-        return ["coverage", "hits"] if self.top_k else usual
+        deletions = ["deletion_precision", "deletion_recall"] if self.noise else []
+        return (["coverage", "hits"] if self.top_k else usual) + deletions
 
     @property
     def title(self) -> str:
@@ -106,6 +108,8 @@ class Inputs:
     validation: tuple[Rows, Array] | None = None  # free labels, for the recipes that ask for them
     smiles: tuple[str, ...] = ()  # of each drug, where known
     sequences: tuple[str, ...] = ()  # of each target
+    molecules: bool = False  # the last columns of `x` are a fingerprint
+    top_k: int = 0
 
     @property
     def images(self) -> bool:
@@ -128,6 +132,7 @@ class Shape:
     colour: bool = False
     wide: bool = False  # so many features that they are likely an embedding or a fingerprint
     campaign: bool = False
+    pixels: int = 0  # along an image's longer side
 
     @property
     def kind(self) -> Kind:
@@ -141,9 +146,9 @@ class Task:
     test_labels: Array = field(default_factory=lambda: np.empty(0))
     validation_labels: Array = field(default_factory=lambda: np.empty(0))
     source: dict[str, Any] | None = None  # how to load it again; without one, a run keeps a copy
-    # The rest is for a task that was read from a user's files.
     smiles: tuple[str, ...] = ()
     sequences: tuple[str, ...] = ()
+    # The rest is for a task that was read from a user's files.
     details: Any = None  # a DataFrame of what to show of each of the pool's items
     reading: dict[str, Any] = field(default_factory=dict)  # how to read further candidates alike
     start: tuple[Answer, ...] = ()  # the labels that a campaign begins with
@@ -168,6 +173,7 @@ class Task:
             inputs.colour,
             self.x.ndim == 2 and self.x.shape[1] >= 256,
             pool.campaign,
+            max(self.x.shape[2:]) if inputs.images else 0,
         )
 
     def inputs(self, free_validation: bool = False) -> Inputs:
@@ -181,6 +187,8 @@ class Task:
             (rows, labels) if free_validation and len(labels) else None,
             self.smiles,
             self.sequences,
+            "features" in self.reading and self.reading["roles"]["smiles"] != "none",
+            pool.top_k,
         )
 
     @cached_property
@@ -192,4 +200,6 @@ class Task:
         if self.reading:
             own = pool.scale, pool.expects, self.smiles, self.sequences, self.start
             digest.update(json.dumps(own).encode())
+        if pool.noise:
+            digest.update(repr(pool.noise).encode())
         return digest.hexdigest()

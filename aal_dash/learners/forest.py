@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from aal_dash.core import progress
-from aal_dash.core.settings import Forest
+from aal_dash.core.settings import Blend, Forest
 from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
@@ -17,28 +17,40 @@ _GROUPS = 4  # one tree is always sure of its class, so a member is a quarter of
 
 
 class ForestLearner:
-    def __init__(self, settings: Forest, inputs: Inputs) -> None:
-        self.trees, self.inputs = settings.trees, inputs
+    def __init__(self, settings: Forest | Blend, inputs: Inputs, bagged: bool = False) -> None:
+        self.trees, self.inputs, self.bagged = settings.trees, inputs, bagged
 
     def x(self, rows: Rows) -> Array:
         return np.ascontiguousarray(self.inputs.x[rows].reshape(len(rows), -1), np.float32)
 
     def fit(self, rows: Rows, labels: Array, rng: np.random.Generator) -> "Trees":
         progress.report("Training")
-        x, seed = self.x(rows), draw_seed(rng)
+        x, options = self.x(rows), {"random_state": draw_seed(rng), "bootstrap": self.bagged}
         if self.inputs.classes:
-            forest = ExtraTreesClassifier(self.trees, random_state=seed).fit(x, labels.astype(int))
+            forest = ExtraTreesClassifier(self.trees, **options).fit(x, labels.astype(int))
         else:
             tried = min(-(-x.shape[1] // 3), 64)
-            forest = ExtraTreesRegressor(self.trees, max_features=tried, random_state=seed)
-            forest.fit(x, labels)
-        return Trees(self, forest)
+            forest = ExtraTreesRegressor(self.trees, max_features=tried, **options).fit(x, labels)
+        return Trees(self, forest, rows)
 
 
 @dataclass
 class Trees:
     learner: ForestLearner
     forest: Any
+    rows: Rows
+
+    @property
+    def out_of_bag(self) -> Array:
+        """For each training item, the mean of the trees that did not see it: (items, outputs)."""
+        x, classes = self.learner.x(self.rows), self.learner.inputs.classes
+        total, votes = np.zeros((len(x), classes or 1)), np.zeros((len(x), 1))
+        for tree, bag in zip(self.forest.estimators_, self.forest.estimators_samples_, strict=True):
+            weight = np.where(np.bincount(bag, minlength=len(x)) > 0, 1e-9, 1)[:, None]
+            said = (tree.predict_proba if classes else tree.predict)(x, check_input=False)
+            total[:, self.forest.classes_ if classes else [0]] += weight * said.reshape(len(x), -1)
+            votes += weight
+        return np.asarray(total / votes)
 
     def predict(self, rows: Rows) -> Array:
         trees, classes = self.forest.estimators_, self.learner.inputs.classes

@@ -93,7 +93,7 @@ class NetworkLearner:
         steps = batches(len(rows), s.batch)
         with seeded(draw_seed(rng), self.device), repeatable():
             network = self._network().to(self.device).train()
-            descend = _adam(network, s.rate, s.weight_decay)
+            descend = adam(network, s.rate, s.weight_decay)
             epochs = max(s.epochs, math.ceil(s.min_steps / len(steps)))
             for _ in progress.track(range(epochs), "Training"):
                 order = torch.as_tensor(rng.permutation(len(rows)), device=self.device)
@@ -127,20 +127,18 @@ def _dropouts(network: nn.Module) -> list[nn.Module]:
     ]
 
 
-def _adam(network: nn.Module, rate: float, weight_decay: float) -> Callable[[Tensor], None]:
+def adam(network: nn.Module, rate: float, weight_decay: float) -> Callable[..., None]:
     """AdamW in its functional form. The class imports torch's compiler, which takes seconds."""
     weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
     means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
     steps = [torch.zeros((), device=weight.device) for weight in weights]
     fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
-    fixed |= {"lr": rate, "weight_decay": weight_decay, "amsgrad": False, "maximize": False}
+    fixed |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
 
-    def descend(loss: Tensor) -> None:
-        grads = torch.autograd.grad(loss, weights, materialize_grads=True)
+    def descend(loss: Tensor, share: float = 1) -> None:
+        grads = [g.contiguous() for g in torch.autograd.grad(loss, weights, materialize_grads=True)]
         with torch.no_grad():
-            adamw(
-                weights, [grad.contiguous() for grad in grads], means, squares, [], steps, **fixed
-            )
+            adamw(weights, grads, means, squares, [], steps, lr=share * rate, **fixed)
 
     return descend
 

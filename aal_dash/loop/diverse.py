@@ -5,35 +5,56 @@ import numpy as np
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 
-_CANDIDATES, _COVERED, _WIDTH = 10_000, 2000, 64  # samples and a projection keep it quick
+_CANDIDATES, _COVERED, _WIDTH = 3000, 2000, 256  # samples and a projection keep it quick
+_ANGLES = 32  # from so many features up, direction says more than length
 
 
 def diverse(
     inputs: Inputs, among: Rows, covered: Rows, n: int, rng: np.random.Generator
 ) -> list[int]:
-    among = rng.permutation(among)[: max(_CANDIDATES, n)]
+    # At most half, or on a small pool every seed would give the same picks.
+    among = rng.permutation(among)[: max(min(_CANDIDATES, len(among) // 2), 2 * n)]
     n = min(n, len(among))
     if inputs.pairs:
         return among[_least_tried(inputs.x[among], inputs.x[covered], n)].tolist()  # type: ignore[no-any-return]
     rows = np.r_[among, rng.permutation(covered)[:_COVERED]]
     x = inputs.x[rows].reshape(len(rows), -1)
-    if x.dtype != np.uint8:
-        x = x / np.maximum(x.std(axis=0, dtype=float), 1e-12)
-    if x.shape[1] > _WIDTH:
-        x = x @ rng.standard_normal((x.shape[1], _WIDTH), np.float32)
-    return among[_far_apart(x.astype(np.float32), len(among), n, rng)].tolist()  # type: ignore[no-any-return]
+    x = x - x.mean(axis=0, dtype=float)
+    if inputs.x.dtype != np.uint8:
+        x /= np.maximum(x.std(axis=0), 1e-12)
+    if x.shape[1] > 4 * _WIDTH:
+        x = x @ rng.standard_normal((x.shape[1], _WIDTH))
+    picked = herd(x[: len(among)], x[len(among) :], n, np.ones(len(among)))
+    return [int(among[i]) for i, _ in picked]
 
 
-def _far_apart(x: Array, candidates: int, n: int, rng: np.random.Generator) -> list[int]:
-    """As k-means++ begins: each is drawn by its squared distance from all that is covered."""
-    distance, picks = np.full(candidates, np.inf), list[int]()
-    for i in range(candidates - len(x), n):
-        if i >= 0:
-            weights = distance + 1e-12  # equal items still have a chance
-            weights[picks] = 0
-            picks.append(int(rng.choice(candidates, p=weights / weights.sum())))
-        point = x[picks[-1] if picks else i]
-        distance = np.minimum(distance, np.square(x[:candidates] - point).sum(axis=1))
+def herd(x: Array, covered: Array, n: int, weights: Array) -> list[tuple[int, float]]:
+    """An item is covered by its likeness to the nearest label. Each pick is the one that adds most
+    to the weighted sum of that, and comes with what it added."""
+    centre, size = x.mean(axis=0), np.sqrt(x.var(axis=0).sum()) or 1
+    x, covered = (((each - centre) / size).astype(np.float32) for each in (x, covered))
+    if x.shape[1] >= _ANGLES:
+        x, covered = (e / np.linalg.norm(e, axis=1, keepdims=True).clip(1e-9) for e in (x, covered))
+    judges, weights = x[:_CANDIDATES], weights[:_CANDIDATES].astype(np.float32)
+
+    def likeness(some: Array) -> Array:
+        apart = 2 * some @ judges.T - np.square(judges).sum(axis=1)
+        apart -= np.square(some).sum(axis=1, keepdims=True)
+        return np.asarray(np.exp(apart / 2, out=apart) * weights)
+
+    cover = np.zeros(len(judges), np.float32)
+    for start in range(0, len(covered), 1024):
+        cover = np.maximum(cover, likeness(covered[start : start + 1024]).max(axis=0))
+    offers = likeness(x)
+    # A gain can only fall, so an old one is a ceiling, and few need working out again.
+    ceilings, picks = np.full(len(x), np.inf), list[tuple[int, float]]()
+    while len(picks) < n:
+        best = np.argpartition(-ceilings, min(64, len(x)) - 1)[:64]
+        best = best[ceilings[best] >= 0]
+        ceilings[best] = (offers[best] - cover).clip(0).sum(axis=1)
+        if ceilings[i := int(best[ceilings[best].argmax()])] >= ceilings.max():
+            picks.append((i, float(ceilings[i] / weights.sum())))
+            cover, ceilings[i] = np.maximum(cover, offers[i]), -1
     return picks
 
 

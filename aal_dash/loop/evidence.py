@@ -35,9 +35,12 @@ class Fit:
 class Evidence:
     """What a round's model makes of some candidates. Each array has one row a candidate."""
 
-    def __init__(self, fit: Fit, rows: Rows, seed: int) -> None:
-        self._fit, self._rows, self._seed = fit, rows, seed
+    def __init__(self, fit: Fit, rows: Rows, seed: int, suspicion: Callable[[], Array]) -> None:
+        self._fit, self._rows, self._seed, self._suspicion = fit, rows, seed, suspicion
         self._notes: list[str] = []
+
+    def _of(self, some: Rows) -> "Evidence":
+        return Evidence(self._fit, self._rows[some], self._seed, self._suspicion)
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from aal_dash.core import progress, usercode
 from aal_dash.core.errors import blaming
-from aal_dash.core.protocols import Learner, WarmLearner
+from aal_dash.core.protocols import Learner, LeavesOut, SlowLearner, WarmLearner
 from aal_dash.core.task import Pool, Task
 from aal_dash.core.types import Array
 from aal_dash.loop.evidence import Fit
@@ -19,16 +19,22 @@ _FEWEST, _MOST = 10, 2000  # labels for a cross-validation
 
 
 def measure(
-    task: Task, own: Mapping[str, Any], fit: Fit, bought: Array, rng: np.random.Generator
+    task: Task, own: Mapping[str, Any], fit: Fit, labels: Array, rng: np.random.Generator
 ) -> dict[str, float | None]:
     """A search is scored over its whole pool, and any other task on its test set."""
-    pool = task.pool
+    pool, bought = task.pool, ~np.isnan(labels)
     if pool.top_k:
         truth, predicted = pool.truth, fit.samples.mean(axis=1)
         values = [pool.top[best(predicted, pool.top_k, rng)].mean(), pool.top[bought].sum()]
     else:
         truth, predicted = task.test_labels, fit.model.predict(task.test_rows).mean(axis=1)
         values = _errors(pool, truth, predicted)
+    if pool.noise:
+        wrong, out = ~np.isclose(labels, pool.truth, 1e-9, 0) & bought, bought.copy()
+        out[fit.rows] = False
+        values += [
+            (wrong & out).sum() / each.sum() if each.any() else np.nan for each in (out, wrong)
+        ]
     return _named(pool, values, own, truth, predicted)
 
 
@@ -38,17 +44,24 @@ def estimate(
     """With no truth to measure on: cross-validation on the training labels."""
     values = [fit.labels.max()] if pool.top_k else []
     flat = np.ptp(fit.labels) == 0  # any model would seem perfect
-    if len(fit.rows) < _FEWEST or flat or isinstance(learner, WarmLearner):
+    if len(fit.rows) < _FEWEST or flat or isinstance(learner, SlowLearner):
         known = dict(zip(pool.metrics, map(float, values), strict=False))
         return dict.fromkeys([*pool.metrics, *own]) | known
+    truth, predicted = _held_out(learner, fit, rng)
+    return _named(pool, values + _errors(pool, truth, predicted), own, truth, predicted)
+
+
+def _held_out(learner: Learner, fit: Fit, rng: np.random.Generator) -> tuple[Array, Array]:
+    if isinstance(fit.model, LeavesOut):
+        return fit.labels, fit.model.left_out(fit.rows).mean(axis=1)
     order, parts = rng.permutation(len(fit.rows)), []
-    folds = np.array_split(order, FOLDS)[: 1 if len(order) > _MOST else FOLDS]
+    costly = len(order) > _MOST or isinstance(learner, WarmLearner)
+    folds = np.array_split(order, FOLDS)[: 1 if costly else FOLDS]
     for fold in progress.track(folds, "Cross-validating"):
         rest = np.setdiff1d(order, fold)
         model = learner.fit(fit.rows[rest], fit.labels[rest], rng)
         parts.append(model.predict(fit.rows[fold]).mean(axis=1))
-    truth, predicted = fit.labels[np.concatenate(folds)], np.concatenate(parts)
-    return _named(pool, values + _errors(pool, truth, predicted), own, truth, predicted)
+    return fit.labels[np.concatenate(folds)], np.concatenate(parts)
 
 
 def _errors(pool: Pool, truth: Array, predicted: Array) -> list[Any]:

@@ -11,6 +11,7 @@ from aal_dash.core.record import Record
 from aal_dash.core.types import Array, Rows
 from aal_dash.core.usercode import Code, short_name
 from aal_dash.loop.evidence import Evidence, describe, evaluate, score_name
+from aal_dash.loop.methods import load, method_name
 
 ScoreName = Annotated[Code, AfterValidator(score_name)]
 
@@ -26,6 +27,9 @@ class _Policy(Record):
         return self.but(n=n)
 
     def scores(self) -> list[Any]:
+        return []
+
+    def methods(self) -> list[str]:
         return []
 
     def __str__(self) -> str:
@@ -120,6 +124,34 @@ class RankSum(_Policy):
         return f"{self.n} of {self._words()}"
 
 
+class Batch(_Policy):
+    """Up to `n` items that a named method picks together, such as `ucb`, `badge` or `suspect`."""
+
+    policy: Literal["batch"] = Field("batch", repr=False)
+    method: Annotated[str, AfterValidator(method_name)]
+    n: PositiveInt
+
+    def __init__(self, method: str | None = None, n: int | None = None, **fields: Any) -> None:
+        super().__init__(method=method, n=n, **fields)
+
+    def choose(self, evidence: Evidence, among: Rows, rng: np.random.Generator) -> list[Pick]:
+        if len(among) == 0:
+            return []
+        picks = load(self.method)(evidence._of(among), min(self.n, len(among)), rng)
+        return [
+            (int(among[i]), word if word == self.method else f"{word} ({self.method})", score)
+            for i, word, score in picks
+        ]
+
+    def methods(self) -> list[str]:
+        return [self.method]
+
+    def __str__(self) -> str:
+        return (
+            f"up to {self.n} suspects" if self.method == "suspect" else f"{self.n} by {self.method}"
+        )
+
+
 class Mix(_Policy):
     """Each part fills its own quota, in order, from what the earlier parts left."""
 
@@ -151,6 +183,9 @@ class Mix(_Policy):
     def scores(self) -> list[Any]:
         return [score for part in self.parts for score in part.scores()]
 
+    def methods(self) -> list[str]:
+        return [method for part in self.parts for method in part.methods()]
+
     def __str__(self) -> str:
         return " and ".join(map(str, self.parts))
 
@@ -181,11 +216,16 @@ class Draw(_Policy):
     def scores(self) -> list[Any]:
         return self.of.scores()
 
+    def methods(self) -> list[str]:
+        return self.of.methods()
+
     def __str__(self) -> str:
         return f"{self.n} drawn from the {self.of.resized(self.factor * self.n)}"
 
 
-Policy = Annotated[Random | Top | Bottom | RankSum | Mix | Draw, Field(discriminator="policy")]
+Policy = Annotated[
+    Random | Top | Bottom | RankSum | Batch | Mix | Draw, Field(discriminator="policy")
+]
 Mix.model_rebuild()
 Draw.model_rebuild()
 

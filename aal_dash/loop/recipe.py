@@ -11,6 +11,7 @@ from aal_dash.core.settings import Settings, as_settings
 from aal_dash.core.task import Shape
 from aal_dash.core.usercode import short_name
 from aal_dash.loop.evidence import describe
+from aal_dash.loop.methods import METHODS
 from aal_dash.loop.policies import Policy
 
 
@@ -21,6 +22,7 @@ class Recipe(Record):
     name: str = "custom"
     learner: Settings
     start: PositiveInt
+    diverse: bool = False  # spread the start over the inputs, where else it is drawn at random
     add: Policy
     delete: Policy | None = None
     readd: bool = True  # deleted items return to the pool, keeping their labels
@@ -39,7 +41,8 @@ class Recipe(Record):
             learner += f" on {'pretrained' if backbone == 'auto' else backbone} features"
         if getattr(self.learner, "free_validation", False):  # the one exception to `bought`
             learner += ", with any validation set's labels free"
-        return f"Start with {self.start:,}; add {self.add}{delete}; {learner}."
+        start = f"{self.start:,}{' diverse' * self.diverse}"
+        return f"Start with {start}; add {self.add}{delete}; {learner}."
 
     def scores(self) -> list[Any]:
         """Every score, built in or the user's own."""
@@ -48,14 +51,17 @@ class Recipe(Record):
     def check(self, shape: Shape) -> None:
         """Refuse, before any label is bought, what could not work on this task."""
         self.learner.check(shape)
-        for score in self.scores():
-            name, about = short_name(score), describe(score)
+        used: dict[str, Any] = {f"score {short_name(s)}": describe(s) for s in self.scores()}
+        for action, policy in (("add", self.add), ("delete", self.delete)):
+            for name in policy.methods() if policy else []:
+                used[f"method {name}"] = method = METHODS[name]
+                if method.action != action:
+                    raise Error(f"The method {name} can only {method.action}, not {action}.")
+        for name, about in used.items():
             if about.needs not in (None, shape.kind):
-                raise Error(
-                    f"The score {name} needs {about.needs}, and this task has {shape.kind}."
-                )
+                raise Error(f"The {name} needs {about.needs}, and this task has {shape.kind}.")
             if about.committee and not self.learner.committee:
                 raise Error(
-                    f"The score {name} needs a committee, and one member cannot disagree. Set "
+                    f"The {name} needs a committee, and one member cannot disagree. Set "
                     "learner.members above 1, or learner.dropout and learner.samples."
                 )

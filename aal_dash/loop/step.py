@@ -3,16 +3,23 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
-from aal_dash.core.events import Asked, Fitted, Pick, Told
+from aal_dash.core.events import Asked, Fitted, Pick
 from aal_dash.core.history import History
-from aal_dash.core.protocols import Checkpoints, Learner, Model, WarmLearner
+from aal_dash.core.protocols import (
+    BoundLearner,
+    Checkpoints,
+    Learner,
+    Model,
+    Posterior,
+    WarmLearner,
+)
 from aal_dash.core.streams import draw_seed, stream
-from aal_dash.core.task import Inputs, Pool
+from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.loop.diverse import diverse
 from aal_dash.loop.evidence import Evidence, Fit
@@ -38,24 +45,29 @@ class Loop:
     def ask(self, history: History, recipe: Recipe, unbought: Array, affordable: int) -> Asked:
         """The picks of a round after the first: at most `affordable` of the `unbought`."""
         round, notes, campaign = len(history.rounds), list[str](), history.pool.campaign
-        fit = self.recall(history, round - 1)
+        fit = expected = self.recall(history, round - 1)
         began = perf_counter()
-        if np.ptp(fit.labels) == 0 and recipe.add.scores():
+        if np.ptp(fit.labels) == 0 and (recipe.add.scores() or recipe.add.methods()):
             return self._diverse(history, unbought, min(recipe.add.n, affordable))
         if history.pending:
-            fit = self._believing(fit, np.fromiter(history.pending, np.intp))
+            expected = self._believing(fit, np.fromiter(history.pending, np.intp))
+        suspicion = cache(lambda: self._suspicion(history, fit))
 
         def choose(policy: Policy, candidates: Array, purpose: str) -> list[Pick]:
             rows, rng = np.flatnonzero(candidates), stream(self.seed, round, purpose)
             if len(rows) == 0:
                 return []
-            evidence = Evidence(fit, rows, draw_seed(rng))
+            evidence = Evidence(
+                expected if purpose == "add" else fit, rows, draw_seed(rng), suspicion
+            )
             picks = policy.choose(evidence, np.arange(len(rows)), rng)
             notes.extend(evidence._notes)
             return [(int(rows[i]), reason, score) for i, reason, score in picks]
 
         returnable = ~np.isnan(history.labels) & recipe.readd
         returnable[history.train] = False
+        doubting = bool(recipe.delete and "suspect" in recipe.delete.methods())
+        returnable[list(history.suspects) if doubting else []] = False
         added = choose(recipe.add, unbought | returnable, "add")
         free = [pick for pick in added if not unbought[pick[0]]]
         if len(added) - len(free) > affordable or (campaign and free):  # a plate is always full
@@ -65,8 +77,21 @@ class Loop:
         if recipe.delete and not history.asked:
             picks = choose(recipe.delete, _deletable(history, fit.rows, recipe), "delete")
             deleted = _sparing(history, picks)
+            if doubting and recipe.readd and history.suspects:
+                added += _cleared(history, suspicion())
         self._asking = perf_counter() - began
         return Asked(added=added, deleted=deleted, notes=list(dict.fromkeys(notes)))
+
+    def _suspicion(self, history: History, fit: Fit) -> Array:
+        """Each item's chance of a wrong label. A bound is spared, and so is a checked label."""
+        from aal_dash.loop.methods.suspicion import chance_wrong
+
+        rows = np.union1d(np.intersect1d(fit.rows, history.train), list(history.suspects))
+        rows = np.setdiff1d(rows, list(history.bounds)).astype(np.intp)
+        chance, rng = np.zeros(len(history.labels)), stream(self.seed, fit.round, "check")
+        chance[rows] = chance_wrong(fit, self.learner, rows, history.labels[rows], rng)
+        chance[list(history.checked)] = 0
+        return chance
 
     def _diverse(self, history: History, unbought: Array, n: int) -> Asked:
         covered = np.r_[history.train, np.fromiter(history.pending, np.intp)]
@@ -82,7 +107,10 @@ class Loop:
         mean = np.nan_to_num(fit.model.predict(pending).mean(axis=1))
         rows = np.r_[fit.rows, pending]
         labels = np.r_[fit.labels, mean.argmax(axis=1) if mean.ndim == 2 else mean]
-        model = self._model(rows, labels, fit.model, stream(self.seed, fit.round, "fit"))
+        if isinstance(fit.model, Posterior):
+            model = fit.model.expecting(pending)
+        else:
+            model = self._model(rows, labels, fit.model, stream(self.seed, fit.round, "fit"))
         return Fit(fit.round, model, self.inputs, rows, labels)
 
     def fit(self, history: History) -> Fitted:
@@ -90,8 +118,8 @@ class Loop:
         warm = round > 0 and isinstance(self.learner, WarmLearner)
         before = self.recall(history, round - 1).model if warm else None
         began = perf_counter()
-        fit = self._train(round, rows, history.labels[rows], before)
-        metrics = self.measure(fit, ~np.isnan(history.labels), stream(self.seed, round, "measure"))
+        fit = self._train(history, round, rows, history.labels[rows], before)
+        metrics = self.measure(fit, history.labels, stream(self.seed, round, "measure"))
         seconds, self._asking, self._fit = self._asking + perf_counter() - began, 0, fit
         return Fitted(position=history.position, metrics=metrics, seconds=seconds)
 
@@ -112,13 +140,19 @@ class Loop:
             while first > 0 and (model := self.checkpoints.get(first - 1)) is None:
                 first -= 1
         for replayed in range(first, round + 1):
-            model = self._train(replayed, *history.training(replayed), model).model
+            model = self._train(history, replayed, *history.training(replayed), model).model
         assert model is not None
         self._fit = Fit(round, model, self.inputs, rows, labels)
         return self._fit
 
-    def _train(self, round: int, rows: Rows, labels: Array, before: Model | None) -> Fit:
-        model = self._model(rows, labels, before, stream(self.seed, round, "fit"))
+    def _train(
+        self, history: History, round: int, rows: Rows, labels: Array, before: Model | None
+    ) -> Fit:
+        rng = stream(self.seed, round, "fit")
+        if isinstance(self.learner, BoundLearner):
+            model = self.learner.update(before, rows, labels, history.open_ends(rows, round), rng)
+        else:
+            model = self._model(rows, labels, before, rng)
         if self.checkpoints:
             self.checkpoints.put(round, model)
         return Fit(round, model, self.inputs, rows, labels)
@@ -135,13 +169,6 @@ def start(unbought: Array, n: int, seed: int) -> Asked:
     """Round 0's picks. One order serves all recipes, so a smaller start is part of a larger one."""
     order = stream(seed, 0, "start").permutation(len(unbought))
     return Asked(added=[(row, "start", None) for row in order[unbought[order]][:n].tolist()])
-
-
-def simulate(pool: Pool, rows: list[int]) -> Told:
-    """The oracle of a simulation: the stored truth."""
-    bounds: Any = [""] * len(rows) if pool.bounds is None else pool.bounds[rows].tolist()
-    told = zip(rows, pool.spell(pool.truth[rows]), map(pool.scale.flip, bounds), strict=True)
-    return Told(answers=[(row, "measurement", label, bound, "") for row, label, bound in told])
 
 
 def exhausted(history: History) -> str | None:
@@ -179,6 +206,14 @@ def _deletable(history: History, seen: Rows, recipe: Recipe) -> Array:
     deletable = np.zeros(len(labels), bool)
     deletable[rows] = True
     return deletable
+
+
+def _cleared(history: History, chance: Array) -> list[Pick]:
+    from aal_dash.loop.methods.suspicion import CLEARED
+
+    return [
+        (row, "cleared", float(chance[row])) for row in history.suspects if chance[row] < CLEARED
+    ]
 
 
 def _sparing(history: History, picks: list[Pick]) -> list[Pick]:

@@ -53,13 +53,14 @@ def create(
     changes: Mapping[str, Any],
     task: Place | Task | None,
     subset: int | None,
+    noise: float | None,
     **options: Any,
 ) -> dict[Path, Run]:
     """`options` are Run's. Returns the runs whose code exists only in this process."""
     runs = plan.runs(folder)
     made = {name: path for (name, _), path in reversed(runs.items()) if Log.exists(path)}
     first = next(iter(made.values()), None)
-    loaded = _task(task, subset, first)
+    loaded = _task(task, subset, noise, first)
     if loaded.pool.campaign:
         raise Error("A study needs known labels. Read the data with campaign=False to use those.")
     if first:  # the same data and metrics, or an error
@@ -96,11 +97,13 @@ def create(
     return own
 
 
-def _task(task: Place | Task | None, subset: int | None, first: Path | None) -> Task:
-    if first and task is None and subset is None:
+def _task(
+    task: Place | Task | None, subset: int | None, noise: float | None, first: Path | None
+) -> Task:
+    if first and task is None and subset is None and noise is None:
         return tasks.first_task(Log(first))
     source = read_header(first).source if first else None
-    return tasks.as_task(task or (source or {}).get("name", "digits"), subset, source)
+    return tasks.as_task(task or (source or {}).get("name", "digits"), subset, noise, source)
 
 
 def _local(recipe: Recipe, metrics: Mapping[str, Any] | None) -> bool:

@@ -27,7 +27,9 @@ class Builtin:
 
 TASKS = {
     "digits": Builtin(
-        images.digits, Shape(1257, 10, images=True), "1,797 small handwritten digits; no download"
+        images.digits,
+        Shape(1257, 10, images=True, pixels=8),
+        "1,797 small handwritten digits; no download",
     ),
     "toy-affinity": Builtin(
         pairs.toy_affinity,
@@ -41,41 +43,53 @@ TASKS = {
     ),
     "mnist": Builtin(
         images.mnist,
-        Shape(49_000, 10, images=True),
+        Shape(49_000, 10, images=True, pixels=28),
         "70,000 handwritten digits, split 70/30; 11 MB",
     ),
     "mnist-official": Builtin(
         images.mnist_official,
-        Shape(60_000, 10, images=True),
+        Shape(60_000, 10, images=True, pixels=28),
         "MNIST with its own test set of 10,000",
     ),
     "cifar10": Builtin(
-        cifar.cifar10, Shape(45_000, 10, images=True, colour=True), "60,000 small photos; 163 MB"
+        cifar.cifar10,
+        Shape(45_000, 10, images=True, colour=True, pixels=32),
+        "60,000 small photos; 163 MB",
     ),
 }
 
 
-def load_task(name: str, subset: int | None = None, **options: str) -> Task:
+def load_task(
+    name: str, subset: int | None = None, noise: float | None = None, **options: str
+) -> Task:
     """A built-in task. `subset` keeps so many items of its pool, the same ones each time."""
     if name not in TASKS:
         raise unknown("task", name, [*TASKS, "the path of your own data"])
     progress.report(f"Loading {name}")
     task = TASKS[name].load(**options)
-    return as_task(replace(task, source={"name": name, **(task.source or {})}), subset)
+    return as_task(replace(task, source={"name": name, **(task.source or {})}), subset, noise)
 
 
-def as_task(task: Place | Task, subset: int | None, stored: dict[str, Any] | None = None) -> Task:
+def as_task(
+    task: Place | Task,
+    subset: int | None,
+    noise: float | None,
+    stored: dict[str, Any] | None = None,
+) -> Task:
     """`stored` is an existing run's source, which supplies whatever was not said of that task."""
     if not isinstance(task, Task) and is_path(task):
         from aal_dash import reading
 
         task = reading.read(task)
+    given = {key: it for key, it in (("subset", subset), ("noise", noise)) if it is not None}
     if not isinstance(task, Task):
         source = stored if stored and stored["name"] == task else {"name": str(task)}
-        return load_task(**source | ({} if subset is None else {"subset": subset}))
-    if subset is None:
+        return load_task(**source | given)
+    if not given:
         return task
-    return replace(_subset(task, subset), source=task.source and {**task.source, "subset": subset})
+    changed = task if subset is None else _subset(task, subset)
+    changed = _noisy(changed, noise) if noise else changed
+    return replace(changed, source=task.source and task.source | given)
 
 
 def is_path(task: Place) -> bool:
@@ -137,3 +151,13 @@ def _subset(task: Task, size: int) -> Task:
         validation_labels=task.validation_labels[validation],
         details=None if task.details is None else task.details.iloc[rows].reset_index(drop=True),
     )
+
+
+def _noisy(task: Task, share: float) -> Task:
+    pool = task.pool
+    if pool.campaign:
+        raise Error("Noise makes a simulated oracle wrong, and a campaign has none.")
+    if not 0 <= share < 1:
+        raise Error(f"Noise is a share from 0 to below 1, such as 0.2, not {share:g}.")
+    caveat = ", ".join(filter(None, [pool.caveat, f"{100 * share:g}% wrong labels"]))
+    return replace(task, pool=replace(pool, noise=float(share), caveat=caveat))

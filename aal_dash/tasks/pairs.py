@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,10 @@ KIBA = Files(
 
 def kiba() -> Task:
     matrix, drugs, proteins = map(KIBA.read, KIBA.checksums)
-    return _search(
-        np.loadtxt(io.BytesIO(matrix)),
-        json.loads(drugs),
-        json.loads(proteins),
-        name="kiba",
-        quantity="KIBA score",
-        top_k=1000,
-    )
+    smiles, sequences = json.loads(drugs), json.loads(proteins)
+    about = {"name": "kiba", "quantity": "KIBA score", "top_k": 1000}
+    task = _search(np.loadtxt(io.BytesIO(matrix)), smiles, sequences, **about)
+    return replace(task, smiles=tuple(smiles.values()), sequences=tuple(sequences.values()))
 
 
 def toy_affinity() -> Task:

@@ -129,6 +129,9 @@ class Timeline:
         figures["Train"] = f"{closed.train:,}"
         for metric in list(closed.metrics)[:2]:
             figures[metric_label(history.pool, metric)] = number(closed.metrics[metric])
+        if history.pool.noise:
+            for name in ("precision", "recall"):
+                figures[f"Deletion {name}"] = number(closed.metrics[f"deletion_{name}"])
         cells = (
             f'<div data-figure="{escape(name)}" style="min-width:52px;white-space:nowrap">'
             f'{parts.small(name)}<b style="font-size:22px;font-weight:500">{value}</b></div>'

@@ -37,6 +37,8 @@ class LabelPage:
         self._held = ""  # the answer that another tab's was in the way of
         self._item, self._queue = parts.html(min_height=300), parts.html(margin=(10, 10, 0, 10))
         self._said, self._count = parts.html(), parts.html(sizing_mode=None, align="center")
+        self._checking = False  # whether the queue is of suspects, and not of pending items
+        self._switch = parts.button("", self._toggle)
         self._choices = pn.FlexBox(margin=(4, 7), gap="6px 0", **_WIDE)
         self._typed = parts.control(pn.widgets.TextInput, width=230)
         self._typed.param.watch(self._enter, "enter_pressed")
@@ -58,7 +60,8 @@ class LabelPage:
         self._exchange = Exchange(self._runner, changed, device)
         answering = pn.Row(*self._marks, self._undo, margin=(6, 7))
         body = self._item, self._choices, answering, self._said, self._clash, self._queue
-        item = parts.card("To label", *body, Keys(self._press), controls=(self._count,), grow=2.1)
+        controls = self._count, self._switch
+        item = parts.card("To label", *body, Keys(self._press), controls=controls, grow=2.1)
         for card in (item, self._exchange.panel):
             card.sizing_mode = "stretch_width"
         self.panel = pn.Row(item, self._exchange.panel, **_WIDE)
@@ -67,15 +70,27 @@ class LabelPage:
         history = self._log.history
         self._exchange.show(status)
         if self._row is None or self._exchange.took(self._row):
-            self._come_up(next(iter(history.pending), None))
-        if self._drawn != (state := (history.position, self._row)):
+            self._come_up()
+        if self._drawn != (state := (history.position, self._row, self._checking)):
             self._drawn = state
             try:
                 self._draw(history)
             except Error as error:
                 self._item.object = parts.box(str(error), palette.DELETED)
 
-    def _come_up(self, row: int | None) -> None:
+    @property
+    def _waiting(self) -> list[int]:
+        history = self._log.history
+        return list(history.suspects if self._checking else history.pending)
+
+    def _toggle(self, _: Any) -> None:
+        self._checking = not self._checking
+        self._move_on()
+
+    def _come_up(self, after: int | None = None) -> None:
+        self._checking &= bool(self._waiting)
+        rows = self._waiting
+        row = rows[(rows.index(after) + 1 if after in rows else 0) % len(rows)] if rows else None
         self._row, self._seen = row, self._log.history.answered.get(row, -1)  # type: ignore[arg-type]
         self._clash.visible = False
 
@@ -84,9 +99,13 @@ class LabelPage:
         self._count.object = parts.small(
             f"{len(history.pending):,} pending · {history.bought:,} bought"
         )
-        self._undo.disabled = not self._done
+        self._switch.visible = bool(history.suspects) or self._checking
+        again = f"Check these again ({len(history.suspects):,})"
+        self._switch.label = "Back to the batch" if self._checking else again
+        self._undo.disabled = self._checking or not self._done
         for control in self._marks:
             control.disabled = row is None
+        self._marks[-1].disabled |= self._checking
         self._typed.placeholder = _prompt(history)
         self._offer(history)
         if row is None:
@@ -97,7 +116,12 @@ class LabelPage:
         item = tables.items(task, [row]).iloc[0].to_dict()
         if row in history.wells:
             item["well"] = "plate {}, {}".format(*history.wells[row])
-        item["picked as"] = history.pending.get(row, "answered elsewhere")
+        if self._checking:
+            item["label now"] = pool.spell(history.labels[[row]])[0]
+            chance = history.suspects.get(row)
+            item["doubt"] = f"the others put its chance of being wrong at {chance or 0:.0%}"
+        else:
+            item["picked as"] = history.pending.get(row, "answered elsewhere")
         picture = cards.picture(task, row, 290)
         picture = picture and f'<div style="flex:0 1 460px;min-width:0">{picture}</div>'
         self._item.object = (
@@ -108,9 +132,9 @@ class LabelPage:
             f'<div style="width:92px;font-size:10.5px;text-align:center;overflow-wrap:anywhere;'
             f'border:1px solid {palette.FAINT};border-radius:4px;padding:3px">'
             f"{cards.picture(task, other, 60)}{escape(str(pool.ids[other])[-40:])}</div>"
-            for other in islice((other for other in history.pending if other != row), _QUEUE)
+            for other in islice((other for other in self._waiting if other != row), _QUEUE)
         ]
-        if (rest := len(history.pending) - 1 - len(tiles)) > 0:
+        if (rest := len(self._waiting) - 1 - len(tiles)) > 0:
             tiles.append(parts.small(f"and {rest:,} more"))
         style = "display:flex;flex-wrap:wrap;gap:5px;align-items:center;margin:4px 0"
         self._queue.object = (
@@ -137,7 +161,7 @@ class LabelPage:
             self._answer(name)
         elif key in ("s", "f"):
             self._answer("", "skip" if key == "s" else "failed")
-        elif key == "u":
+        elif key == "u" and not self._checking:
             self._take_back()
 
     def _enter(self, _: Any) -> None:
@@ -149,6 +173,10 @@ class LabelPage:
     def _answer(self, label: str, status: str = "", differing: Outcome | None = None) -> None:
         if (row := self._row) is None:
             return
+        if self._checking and status:
+            if status == "skip":
+                self._move_on(after=row)
+            return
         name, task = str(self._log.history.pool.ids[row]), self._runner.first_task
         given = pd.DataFrame({"id": [name], "label": [label], "status": [status]})
         sheet, at = results.as_sheet(given, (), (), task), list[int]()
@@ -156,6 +184,8 @@ class LabelPage:
         def decide(history: History) -> list[Event]:
             if history.answered.get(row, -1) != self._seen and not differing:
                 raise _AnsweredElsewhere
+            if self._checking:  # the same answer confirms a label, and another corrects it
+                return answers.check_answers(sheet, history, task, "correction", "replicate")[0]
             events = answers.check_answers(sheet, history, task, differing)[0]
             at[:] = [history.position + len(events) - 1] if events and not differing else []
             return events
@@ -188,9 +218,9 @@ class LabelPage:
         self._said.object, self._held = parts.box(text, palette.SERIES[4]), mine
         self._clash.visible, self._clash[1].visible = True, bool(mine)
 
-    def _move_on(self, said: str = "") -> None:
+    def _move_on(self, said: str = "", after: int | None = None) -> None:
         self._said.object = parts.small(said)
-        self._come_up(next(iter(self._log.history.pending), None))
+        self._come_up(after)
         self._changed()
 
     def _take_back(self, *_: Any) -> None:

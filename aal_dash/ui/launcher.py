@@ -14,12 +14,15 @@ from aal_dash.core.goal import Goal
 from aal_dash.core.task import Shape
 from aal_dash.launch import launch
 from aal_dash.loop.evidence import SCORES
+from aal_dash.loop.methods import METHODS
+from aal_dash.loop.policies import Policy
 from aal_dash.loop.recipe import Recipe
 from aal_dash.tasks import TASKS
 from aal_dash.ui import parts
 from aal_dash.viz import palette
 
 _OWN = "as in the recipe"
+NOISE = "Share of wrong labels"
 FIELD = {"size": "small", "sizing_mode": "stretch_width", "margin": (6, 5)}
 
 
@@ -29,8 +32,8 @@ class Launcher:
         titles = {task.title(name): name for name, task in TASKS.items()}
         self._task = mui.Select(label="Task", options=titles, value="digits", **FIELD)
         self._recipe = mui.Select(label="Recipe", options=list(recipes.RECIPES), **FIELD)
-        self._add = mui.Select(label="Add by highest", options=[_OWN], **FIELD)
-        self._delete = mui.Select(label="Delete by lowest", options=[_OWN], **FIELD)
+        self._add = mui.Select(label="Add by", options=[_OWN], **FIELD)
+        self._delete = mui.Select(label="Delete by", options=[_OWN], **FIELD)
         # Text fields, since a number field cannot be left empty.
         self._start, self._batch, self._drop, self._rounds, self._budget, self._subset = (
             mui.TextInput(label=label, **FIELD)
@@ -44,14 +47,16 @@ class Launcher:
             )
         )
         self._target = mui.TextInput(label="Target", **FIELD)
+        self._noise = mui.TextInput(label=NOISE, placeholder="0.2", **FIELD)
         self._seed = mui.TextInput(label="Seed", value="0", placeholder="drawn", **FIELD)
         self._other = mui.TextInput(
-            label="Other settings", placeholder="learner.rate=0.01; readd=false", **FIELD
+            label="Other settings", placeholder="learner=forest; readd=false", **FIELD
         )
         self._button = mui.Button(
             label="Start", on_click=self._launch, sizing_mode="stretch_width", margin=(8, 5)
         )
         self._task_help, self._summary = parts.html(margin=(0, 7, 4, 7)), parts.html(margin=(0, 7))
+        self._add_help, self._delete_help = (parts.html(margin=(0, 7)) for _ in range(2))
         rows = [
             [self._task],
             [self._task_help],
@@ -61,18 +66,23 @@ class Launcher:
             [self._start, self._seed],
             [self._batch, self._drop],
             [self._add],
+            [self._add_help],
             [self._delete],
+            [self._delete_help],
             [self._rounds, self._budget],
             [self._target, self._subset],
+            [self._noise],
             [self._other],
         ]
         lines = (pn.Row(*row, sizing_mode="stretch_width") for row in rows)
         self.panel = pn.Column(*lines, sizing_mode="stretch_width")
-        self._filling = False
+        self._filling, self._usual_drop = False, ""
+        self._delete.param.watch(self._resize, "value")
         self._task.param.watch(self._offer, "value")
         self._recipe.param.watch(self._fill, "value")
         numbers = self._start, self._batch, self._drop, self._rounds, self._budget, self._target
-        for field in (*numbers, self._add, self._delete, self._subset, self._seed, self._other):
+        others = self._add, self._delete, self._subset, self._noise, self._seed, self._other
+        for field in (*numbers, *others):
             field.param.watch(self._summarise, "value")
         self._offer()
 
@@ -85,14 +95,19 @@ class Launcher:
         return "coverage" if self._shape.search else "accuracy"
 
     def _offer(self, *_: Any) -> None:
-        """Offer only the recipes and scores that suit the task."""
+        """Offer only the recipes, methods and scores that suit the task."""
         shape = self._shape
         scores = [name for name, score in SCORES.items() if score.needs in (None, shape.kind)]
         self._filling = True
         self._task_help.object = parts.small(TASKS[self._task.value].help)
         self._recipe.options = recipes.suited(shape)
-        self._add.options = [_OWN, "random", *scores]
-        self._delete.options = [_OWN, "none", "random", *scores]
+        for field, action, end, plain in (
+            (self._add, "add", "highest", [_OWN, "random"]),
+            (self._delete, "delete", "lowest", [_OWN, "none", "random"]),
+        ):
+            suited = (name for name, m in METHODS.items() if m.needs in (None, shape.kind))
+            names = plain + [name for name in suited if METHODS[name].action == action]
+            field.options = {name: name for name in names} | {f"{end} {s}": s for s in scores}
         self._target.label = f"Until {self._metric}"
         self._fill()
 
@@ -110,8 +125,16 @@ class Launcher:
             (self._target, recipe.goal.until.get(self._metric)),
         ):
             field.value = str(value or "")
-        self._filling = False
+        self._filling, self._usual_drop = False, self._drop.value
         self._summarise()
+
+    def _resize(self, _: Any) -> None:
+        """Unless a number was typed, a way to delete comes with its own."""
+        if not self._filling and self._drop.value == self._usual_drop:
+            recipe = recipes.resolve(self._recipe.value, self._shape)
+            if self._delete.value != _OWN:
+                recipe = recipes.edit(recipe, {"delete": self._delete.value})
+            self._drop.value = self._usual_drop = str(recipe.delete.n) if recipe.delete else ""
 
     def _chosen(self) -> tuple[dict[str, Any], Recipe, Goal]:
         """The options of the new Run, the recipe that they make, and where to stop."""
@@ -129,7 +152,7 @@ class Launcher:
         goal = Goal(rounds=read_number(self._rounds), budget=read_number(self._budget), until=until)
         options = {"task": self._task.value, "recipe": self._recipe.value, "set": changes}
         options |= {"seed": read_number(self._seed, 0), "subset": read_number(self._subset, 2)}
-        return options, recipe, goal
+        return options | {"noise": read_noise(self._noise)}, recipe, goal
 
     def _summarise(self, *_: Any) -> None:
         if self._filling:
@@ -139,6 +162,8 @@ class Launcher:
         except Error as error:
             self._summary.object = parts.box(str(error), palette.DELETED)
             return
+        self._add_help.object = _explained(recipe.add)
+        self._delete_help.object = _explained(recipe.delete)
         text = f"{recipes.RECIPES[self._recipe.value]}. {recipe} Stops at {goal}."
         self._summary.object = parts.small(text)
 
@@ -152,6 +177,20 @@ class Launcher:
             self._summary.object = parts.box(str(error), palette.DELETED)
             return
         self._started(folder)
+
+
+def _explained(policy: Policy | None) -> str:
+    if policy is None:
+        return ""
+    about = {name: METHODS[name].help for name in policy.methods()}
+    about |= {name: SCORES[name].help for name in policy.scores() if name in SCORES}
+    return "".join(parts.small(f"{name}: {text}.") for name, text in about.items())
+
+
+def read_noise(field: Any) -> float | None:
+    if (noise := read_number(field, 0, float)) and noise >= 1:
+        raise Error(f"{field.label} must be below 1, such as 0.2.")
+    return noise or None
 
 
 def read_number(field: Any, least: int = 1, kind: Any = int, name: str = "") -> Any:

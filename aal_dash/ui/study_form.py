@@ -14,7 +14,7 @@ from aal_dash.launch import launch_study
 from aal_dash.studies.plan import MAX_RUNS, RANDOM, Plan
 from aal_dash.tasks import TASKS
 from aal_dash.ui import parts
-from aal_dash.ui.launcher import FIELD, new_folder, read_number
+from aal_dash.ui.launcher import FIELD, NOISE, new_folder, read_noise, read_number
 from aal_dash.viz import palette
 
 
@@ -32,8 +32,9 @@ class StudyForm:
             mui.TextInput(label=label, **FIELD)
             for label in ("Budget", "Target", "Pool subset", "Workers")
         )
+        self._noise = mui.TextInput(label=NOISE, placeholder="0.2", **FIELD)
         self._other = mui.TextInput(
-            label="Other settings", placeholder="batch=32; learner.rate=0.01", **FIELD
+            label="Other settings", placeholder="batch=32; learner=forest", **FIELD
         )
         start = mui.Button(
             label="Start study", on_click=self._launch, sizing_mode="stretch_width", margin=(8, 5)
@@ -47,6 +48,7 @@ class StudyForm:
             [self._seeds, self._workers],
             [self._rounds, self._budget],
             [self._target, self._subset],
+            [self._noise],
             [self._other],
         ]
         lines = (pn.Row(*row, sizing_mode="stretch_width") for row in rows)
@@ -82,7 +84,7 @@ class StudyForm:
         goal = Goal(rounds=read_number(self._rounds), budget=read_number(self._budget), until=until)
         options = {"task": self._task.value, "recipes": names, "seeds": seeds, "set": changes}
         options |= {"subset": read_number(self._subset, 2), "workers": read_number(self._workers)}
-        return options, goal
+        return options | {"noise": read_noise(self._noise)}, goal
 
     def _summarise(self, *_: Any) -> None:
         try:

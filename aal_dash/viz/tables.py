@@ -86,7 +86,7 @@ def predictions(history: History, samples: Array) -> pd.DataFrame:
     pool, mean, extra = history.pool, samples.mean(axis=1, dtype=float), dict[str, Any]()
     classes = np.array([*pool.classes, None], object)
     if pool.classes:
-        uncertainty = rank = 1 - mean.max(axis=1)
+        uncertainty = rank = (1 - mean.max(axis=1)).clip(0)
         prediction = classes[np.where(np.isnan(rank), -1, mean.argmax(axis=1))]
         label = classes[np.nan_to_num(history.labels, nan=-1).astype(int)]
     else:

@@ -10,6 +10,8 @@ _PLAIN = {
     "rmse": "RMSE",
     "coverage": "Coverage",
     "hits": "Hits",
+    "deletion_precision": "Deleted labels that are wrong",
+    "deletion_recall": "Wrong labels that are deleted",
     "best": "Best so far",
     "cv_accuracy": "Estimated accuracy",
     "cv_balanced_accuracy": "Estimated balanced accuracy",

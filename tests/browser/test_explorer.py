@@ -315,3 +315,19 @@ def test_users_text_stays_text(runs, visit, page):
     factors = page.evaluate(f"{MODEL}('bars').x_range.factors")
     assert sorted(factor.replace("\u200b", "") for factor in factors) == sorted(names)
     assert not any("$$" in factor or "\\(" in factor for factor in factors)  # which Bokeh typesets
+
+
+def test_methods_are_explained_and_a_noisy_run_shows_how_its_deletions_fare(serve, page, tmp_path):
+    page.goto(serve(tmp_path))
+    choose(page, "Add by", "badge")
+    expect(page.get_by_text("badge: What would move the model far")).to_be_visible()
+    choose(page, "Delete by", "redundant")
+    expect(page.get_by_text("add 12 by badge; delete 1 by redundant")).to_be_visible()
+    choose(page, "Delete by", "suspect")
+    for field, text in (("Share of wrong labels", "0.2"), ("Start size", "200"), ("Rounds", "2")):
+        fill(page, field, text)
+    expect(page.get_by_text("Stops at 2 rounds")).to_be_visible()
+    press(page, "Start")
+    reaches(page, 1)
+    precision = ad.Run(tmp_path / "digits-auto-1").rounds.deletion_precision[1]
+    expect(figure(page, "Deletion precision")).to_have_text(f"{precision:.3f}")

@@ -1,5 +1,6 @@
 """Uploading data and labelling it, in a real browser."""
 
+import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
@@ -107,3 +108,28 @@ def test_two_tabs_cannot_overwrite_each_other_unseen(serve, page, tmp_path):
     click(other, "Undo (U)")
     expect(other.get_by_role("alert")).to_contain_text("answered again elsewhere")
     assert run.labels.outcome.tolist() == ["measurement", "correction"]
+
+
+def test_suspects_are_checked_again_and_return_to_training(serve, page, tmp_path):
+    y = np.arange(200) % 2
+    x = 4 * np.eye(2)[y] + np.random.default_rng(0).normal(0, 0.5, (200, 2))
+    y[:2] = 1, 0
+    run = ad.Run(tmp_path / "runs" / "lab", ad.Arrays(x, kind="classes"), seed=0)
+    run.tell({row: "ab"[y[row]] for row in range(100)})
+    run.ask()
+    page.goto(serve(tmp_path / "runs"))
+    click(page, "Check these again (2)")
+    expect(page.locator("[data-item]")).to_contain_text("chance of being wrong")
+    first = item(page)
+    page.keyboard.press("s")
+    expect(page.locator("[data-item]")).not_to_have_attribute("data-item", first)
+    for _ in range(2):
+        shown = item(page)
+        type_in(page, "a")  # which corrects item 0, and confirms item 1
+        expect(page.get_by_text(f"{shown} is stored as a")).to_be_visible()
+        expect(page.locator("[data-item]")).not_to_have_attribute("data-item", shown)
+    expect(page.locator("[data-item]")).to_contain_text("picked as")
+    again = run.labels.tail(2).set_index("id").outcome.to_dict()
+    assert again == {"0": "correction", "1": "replicate"}
+    run.ask(more=True)
+    assert run.rounds.train.iloc[-1] == 100

@@ -52,8 +52,20 @@ def test_cuda_is_chosen_and_holds_the_images_as_bytes():
         (kit.slope, kit.QUICK),
         (kit.blobs, "linear"),
         (kit.slope, "linear"),
+        (toy, "gp"),
+        (kit.slope, "gp"),
+        (kit.photos, {"name": "convnet", "width": 4, "steps": 3, "rate": 0.0002}),
     ],
-    ids=["two-tower", "dense", "dense values", "linear", "linear values"],
+    ids=[
+        "two-tower",
+        "dense",
+        "dense values",
+        "linear",
+        "linear values",
+        "gp",
+        "gp rows",
+        "convnet",
+    ],
 )
 def test_training_gives_the_same_model(task, settings):
     task = task()

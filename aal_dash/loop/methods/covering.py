@@ -1,0 +1,113 @@
+"""Batches that cover the model's features. Those that compare candidates do so on a sample."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
+
+from aal_dash.core.events import Pick
+from aal_dash.core.streams import draw_seed
+from aal_dash.core.types import Array, Rows
+from aal_dash.loop import scores
+from aal_dash.loop.diverse import herd
+from aal_dash.loop.evidence import Evidence
+
+SAMPLE = 3000
+_WIDE_SAMPLE = 100_000  # for methods whose work grows only in step with the candidates
+_CLUSTERS, _NEIGHBOURS = 500, 20  # TypiClust's own
+_NARROWING = 30  # labels a class, with which the share of the pool in play falls by a factor e
+
+
+def sampled(
+    evidence: Evidence, n: int, rng: np.random.Generator, size: int = _WIDE_SAMPLE
+) -> tuple[Rows, Array, Array]:
+    """Some candidates in random order, their features, and those of the training set."""
+    some = rng.permutation(len(evidence))[: max(size, 2 * n)]
+    both = evidence._of(some).features, evidence.train_features
+    x, train = (np.nan_to_num(each.astype(np.float32), posinf=0, neginf=0) for each in both)
+    return some, x, train
+
+
+def coreset(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Sener and Savarese, 2018: k-centre greedy."""
+    some, x, train = sampled(evidence, n, rng)
+    apart = pairwise_distances_argmin_min(x, train)[1].astype(np.float32) ** 2
+    squares, picks = np.einsum("ij,ij->i", x, x), list[Pick]()
+    for _ in range(n):
+        i = int(apart.argmax())
+        picks.append((int(some[i]), "unusual", float(apart[i]) ** 0.5))
+        apart = np.minimum(apart, (squares + squares[i] - 2 * (x @ x[i])).clip(0))
+        apart[i] = -1
+    return picks
+
+
+def typiclust(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Hacohen and others, 2022: the densest item of each large cluster that has fewest labels."""
+    some, x, train = sampled(evidence, n, rng, SAMPLE)
+    train = rng.permutation(train)[:SAMPLE]
+    points = normalize(np.r_[x, train])
+    k = min(len(train) + n, _CLUSTERS)
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # of equal items
+        cluster = KMeans(k, n_init=1, max_iter=20, random_state=draw_seed(rng)).fit_predict(points)
+    sizes, labelled = (np.bincount(each, minlength=k) for each in (cluster, cluster[len(x) :]))
+    left, picks = cluster[: len(x)].copy(), list[Pick]()
+    for _ in range(n):
+        spent = np.bincount(left[left >= 0], minlength=k) == 0
+        chosen = np.lexsort([-sizes, labelled, sizes <= 5, spent])[0]
+        members, density = np.flatnonzero(left == chosen), np.zeros(1)
+        if len(members) > 1:
+            index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(members) // 2))
+            density = 1 / (index.fit(points[members]).kneighbors()[0].mean(axis=1) + 1e-5)
+        left[i := members[density.argmax()]] = -1
+        labelled[chosen] += 1
+        picks.append((int(some[i]), "typical", float(density.max())))
+    return picks
+
+
+def maxherding(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Bae and others, 2024: each pick adds most to a kernel's coverage of the pool."""
+    some, x, train = sampled(evidence, n, rng, SAMPLE)
+    picked = herd(x, train, n, np.ones(len(x)))
+    return [(int(some[i]), "diverse", gain) for i, gain in picked]
+
+
+def narrowing(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Herding over the most uncertain share of the pool, which shrinks as the labels grow."""
+    fit = evidence._fit
+    share = np.exp(-len(fit.rows) / (_NARROWING * (fit.inputs.classes or 10)))
+    if fit.inputs.classes:
+        doubt = np.nan_to_num(scores.smallest_margin(evidence.mean))
+        share = min(share, 2 * np.mean(doubt > 0.5))  # a model that is soon sure narrows sooner
+    else:
+        doubt = np.nan_to_num(evidence.samples.std(axis=1))
+    order = rng.permutation(len(doubt))
+    unsure = order[np.argsort(-doubt[order])[: max(10 * n, int(share * len(doubt)))]]
+    some, x, train = sampled(evidence._of(unsure), n, rng, SAMPLE)
+    weights = doubt[unsure[some]] / (doubt.max() or 1) + 1e-6
+    picked = herd(x, train, n, weights)
+    word = "diverse" if share > 0.25 else "uncertain"
+    return [(int(unsure[some[i]]), word, float(doubt[unsure[some[i]]])) for i, _ in picked]
+
+
+def redundant(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Those nearest to another of the same label. Of two twins, one always stays."""
+    fit, rows = evidence._fit, evidence._rows
+    train = np.nan_to_num(evidence.train_features.astype(np.float32), posinf=0, neginf=0)
+    at = np.argsort(fit.rows)[np.searchsorted(np.sort(fit.rows), rows)]
+    slack = 0 if fit.inputs.classes else fit.labels.std() / 4  # values this close count as the same
+    twin, apart = np.zeros(len(at), int), np.zeros(len(at))
+    for part in np.array_split(np.arange(len(at)), -(-len(at) // 256)):
+        distances = euclidean_distances(train[at[part]], train)
+        distances[abs(fit.labels[at[part], None] - fit.labels) > slack] = np.inf
+        distances[np.arange(len(part)), at[part]] = np.inf
+        twin[part], apart[part] = distances.argmin(axis=1), distances.min(axis=1)
+    picks, settled = list[Pick](), set[int]()
+    for i in np.lexsort([rng.random(len(at)), apart]):
+        if len(picks) < n and np.isfinite(apart[i]) and not {at[i], twin[i]} & settled:
+            picks.append((int(i), "redundant", float(apart[i])))
+            settled |= {at[i], twin[i]}
+    return picks

@@ -1,0 +1,103 @@
+"""Batches by what a label would teach the model's last layer."""
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils.extmath import randomized_svd
+
+from aal_dash.core.events import Pick
+from aal_dash.core.streams import draw_seed
+from aal_dash.core.types import Array
+from aal_dash.loop import scores
+from aal_dash.loop.evidence import Evidence
+from aal_dash.loop.methods.covering import SAMPLE, sampled
+
+_DRAWS, _AXES = 16, 64
+_WEIGHTS, _LIKELIEST = 320, 4  # BAIT's last layer is cut to so many weights, and outcomes
+
+
+def bald(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Houlsby and others, 2011. A lone model gets members by a Laplace fit of its last layer."""
+    some, x, train = sampled(evidence, n, rng)
+    samples = np.nan_to_num(evidence.samples[some])
+    if samples.shape[1] > 1:
+        gain = scores.disagreement(samples) if samples.ndim == 3 else scores.variance(samples)
+    else:
+        x, train = _leading(x, train, _AXES, rng)
+        gain = ((x @ np.linalg.inv(train.T @ train + np.eye(x.shape[1]))) * x).sum(axis=1)
+        if samples.ndim == 3:
+            half = rng.standard_normal((_DRAWS // 2, samples.shape[2]), np.float32)
+            for part in np.array_split(np.arange(len(x)), -(-len(x) // 2048)):
+                moved = 2 * np.sqrt(gain[part, None, None]) * np.r_[half, -half]
+                logits = np.log(samples[part] + 1e-12) + moved
+                gain[part] = scores.disagreement(softmax(logits, axis=2))
+    return [(int(some[i]), "uncertain", float(gain[i])) for i in np.argsort(-gain)[:n]]
+
+
+def badge(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Ash and others, 2020: k-means++ on gradients. One is an error times the features, and it is
+    kept as those two factors. For values, the committee's spread stands for the error."""
+    some, x, _ = sampled(evidence, n, rng)
+    samples = np.nan_to_num(evidence.samples[some])
+    if samples.ndim == 3:
+        error = samples.mean(axis=1)
+        error[np.arange(len(x)), error.argmax(axis=1)] -= 1
+    else:
+        error = samples.std(axis=1, keepdims=True) if samples.shape[1] > 1 else samples * 0 + 1
+    squares = np.einsum("ij,ij->i", x, x) * np.einsum("ij,ij->i", error, error).astype(float)
+    apart, chosen = np.full(len(x), np.inf), [int(squares.argmax())]
+    while len(chosen) < n:
+        i = chosen[-1]
+        apart = np.minimum(apart, squares + squares[i] - 2 * (x @ x[i]) * (error @ error[i]))
+        weights = apart.clip(1e-30)
+        weights[chosen] = 0
+        chosen.append(int(rng.choice(len(x), p=weights / weights.sum())))
+    return [(int(some[i]), "uncertain", float(squares[i] ** 0.5)) for i in chosen]
+
+
+def bait(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
+    """Ash and others, 2021: lower tr(M⁻¹F), for the Fisher information M of the labels and F of
+    the pool. It adds 2n greedily, then takes back the n that it misses least."""
+    some, x, train = sampled(evidence, n, rng, SAMPLE // 2)
+    fit = evidence._fit
+    x, train = _leading(x, train, max(2, _WEIGHTS // max(fit.inputs.classes, 5)), rng)
+    pool, known = _fisher(x, evidence.mean[some]), _fisher(train, fit.samples[fit.rows].mean(1))
+    flat, known = (each.reshape(-1, each.shape[2]) for each in (pool, known))
+    wanted = flat.T @ flat / len(x)
+    # `left` is the pool's factors times M⁻¹, and `right` is that times F. Both follow each step.
+    left = pool @ np.linalg.inv(known.T @ known + np.eye(len(wanted)))
+    right, identity = left @ wanted, np.eye(pool.shape[1])
+    chosen, gains = np.zeros(len(x), bool), np.zeros(len(x))
+    extra = min(n, len(x) - n)
+    for sign in [1] * (n + extra) + [-1] * extra:
+        among = np.flatnonzero(chosen == (sign < 0))
+        at = slice(None) if sign > 0 else among
+        inner = np.linalg.inv(sign * identity + left[at] @ pool[at].mT)
+        gains[at] = np.einsum("ijk,ijk->i", inner, right[at] @ left[at].mT)
+        chosen[i := among[gains[among].argmax()]] = sign > 0
+        step = (flat @ left[i].T @ np.linalg.inv(sign * identity + left[i] @ pool[i].T)).reshape(
+            len(x), len(identity), -1
+        )
+        left, right = left - step @ left[i], right - step @ right[i]
+    picked = np.flatnonzero(chosen)
+    order = picked[np.argsort(-abs(gains[picked]))]
+    return [(int(some[i]), "informative", float(abs(gains[i]))) for i in order]
+
+
+def _fisher(x: Array, p: Array) -> Array:
+    """(items, outcomes, weights): V such that an item's information is VᵀV."""
+    if p.ndim == 1:
+        return x[:, None].astype(float)
+    p = np.nan_to_num(p).astype(float)
+    likeliest = np.argsort(-p, axis=1)[:, :_LIKELIEST]
+    errors = (likeliest[:, :, None] == np.arange(p.shape[1])) - p[:, None]
+    errors *= np.sqrt(np.take_along_axis(p, likeliest, axis=1))[:, :, None]
+    return np.asarray(errors[..., None] * x[:, None, None]).reshape(*likeliest.shape, -1)
+
+
+def _leading(x: Array, train: Array, axes: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Both along the candidates' main axes, with a mean square of 1, and a constant."""
+    centre = x[:SAMPLE].mean(axis=0)
+    basis = randomized_svd(x[:SAMPLE] - centre, axes - 1, random_state=draw_seed(rng))[2].T
+    x, train = ((each - centre) @ basis for each in (x, train))
+    size = np.sqrt(np.mean(x**2)) or 1
+    return np.c_[x / size, np.ones(len(x))], np.c_[train / size, np.ones(len(train))]
