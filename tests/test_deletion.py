@@ -93,7 +93,7 @@ def test_a_suspect_returns_for_free_when_later_labels_bear_it_out(tmp_path):
     run = campaign(tmp_path, x, [f"c{each}" for each in y[:150]], kind="classes")
     run.tell({row: f"c{y[int(row)]}" for row in run.ask().id})
     assert deleted(run) == {"0"}
-    run.tell({row: "c0" for row in island[1:]})
+    run.tell(dict.fromkeys(island[1:], "c0"))
     assert "0" not in set(run.ask().id)
     assert run.picks.query("id == '0'").reason.iloc[-1] == "cleared"
 

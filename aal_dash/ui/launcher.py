@@ -56,7 +56,7 @@ class Launcher:
             label="Start", on_click=self._launch, sizing_mode="stretch_width", margin=(8, 5)
         )
         self._task_help, self._summary = parts.html(margin=(0, 7, 4, 7)), parts.html(margin=(0, 7))
-        self._add_help, self._delete_help = (parts.html(margin=(0, 7)) for _ in range(2))
+        self._add_help, self._delete_help = (parts.html(margin=(0, 7, 5, 7)) for _ in range(2))
         rows = [
             [self._task],
             [self._task_help],
