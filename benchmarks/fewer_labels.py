@@ -77,6 +77,7 @@ def _checking(start: int, rounds: int, task: str, common: Changes) -> dict[str, 
     arms = {"suspect": {"delete": "suspect", "delete.n": start}, "no-deletion": KEEP}
     noisy = arms | {"random-deletion": {"delete": "random", "delete.n": start // 30}}
     noisy["penalty-1"] = {"learner.penalty": 1, **KEEP}
+    noisy["penalty-1-suspect"] = {"learner.penalty": 1, **arms["suspect"]}
     return {
         f"{task}-clean": Trial(task, goal, _all(common, arms), 5),
         f"{task}-noisy": Trial(
