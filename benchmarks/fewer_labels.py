@@ -93,23 +93,17 @@ TRIALS = {
     "kiba-ids": Trial(
         "kiba", {"budget": 6016, "until": {"coverage": 0.3}}, {"ids": {"learner.described": False}}
     ),
-    "kiba-methods": Trial(
-        "kiba",
-        {"budget": 3008},
-        {name: {"add": name} for name in ("thompson", "expected-improvement", "top-k-chance")},
-        3,
-    ),
     "mnist": Trial("mnist", {"budget": 1024, "until": {"accuracy": 0.99}}, {"auto": {}}, 5),
-    "mnist-ablation": Trial("mnist", {"budget": 448}, {"random": RANDOM}, 3),
+    "mnist-ablation": Trial("mnist", {"budget": 448}, {"random": RANDOM}, 2),
     "cifar10": Trial("cifar10", {"budget": 512}, _all(RESNET, AGAINST_RANDOM | PEERS)),
     "digits": Trial("digits", {"budget": 512}, _all(LINEAR, AGAINST_RANDOM | PEERS)),
     **_checking(1000, 3, "mnist", {}),
     **_checking(3000, 4, "cifar10", RESNET),
     "kiba-part-0": Trial(partial(kiba_part, 0), {"budget": 1024}, AGAINST_RANDOM, 5),
     "kiba-part-1": Trial(partial(kiba_part, 1), {"budget": 1024}, AGAINST_RANDOM, 5),
-    "kiba-protein": Trial(kiba_protein, {"budget": 200}, AGAINST_RANDOM),
+    "kiba-protein": Trial(kiba_protein, {"budget": 200}, AGAINST_RANDOM, 5),
     **{
-        name.replace("_", "-"): Trial(partial(bundled, name), {"budget": budget}, AGAINST_RANDOM)
+        name.replace("_", "-"): Trial(partial(bundled, name), {"budget": budget}, AGAINST_RANDOM, 5)
         for name, budget in (("wine", 48), ("breast_cancer", 80), ("diabetes", 80))
     },
 }

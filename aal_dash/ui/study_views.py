@@ -18,6 +18,7 @@ from aal_dash.viz.words import literal, plain
 
 _WIDE = {"sizing_mode": "stretch_width"}
 _ACROSS, _MULTIPLES = 5, 20
+_PAIRS = 8  # the names of more would overlap
 _TABLE = f"""
 table {{ border-collapse: collapse; width: 100%; font-size: 12px; white-space: nowrap }}
 th, td {{ text-align: right; padding: 3px 6px; border-bottom: 1px solid {palette.FAINT} }}
@@ -32,7 +33,7 @@ class Summary:
         self._curves = versus.Curves("comparison")
         self._forests = {name: versus.Forest(name) for name in ("area", "to_target")}
         self._tables = parts.html(stylesheets=[_TABLE], margin=4)
-        note = "A filled dot's interval is clear of zero. Differences are paired by seed."
+        self._paired = parts.html()
         forests = (parts.plot(forest.figure) for forest in self._forests.values())
         verdict = parts.card("Verdict", self._verdict)
         verdict.sizing_mode = "stretch_width"
@@ -41,7 +42,7 @@ class Summary:
             verdict,
             pn.Row(
                 parts.card("Learning curves", parts.plot(self._curves.figure), self._key, grow=1.4),
-                parts.card("Differences", *forests, parts.html(parts.small(note))),
+                parts.card("Differences", *forests, self._paired),
                 height=370,
                 **_WIDE,
             ),
@@ -68,7 +69,11 @@ class Summary:
         note += " Thin lines are unfinished runs." * bool(comparison._unfinished)
         self._key.object = parts.key(key) + parts.small(note)
 
-        table = comparison.differences
+        table, note = comparison.differences, "Differences are paired by seed."
+        if len(table) > 2 * _PAIRS:
+            table = table[table["against"] == comparison.baseline].head(2 * _PAIRS)
+            note = "The verdict has the other pairs."
+        self._paired.object = parts.small(f"A filled dot's interval is clear of zero. {note}")
         for measure, title in wording.measures(comparison).items():
             self._forests[measure].show(table[table["measure"] == measure], title)
         card = (
