@@ -10,7 +10,7 @@ from aal_dash.core.errors import Error
 from aal_dash.core.history import History
 from aal_dash.core.store import Log
 from aal_dash.loop.recipe import Recipe
-from aal_dash.status import read_status
+from aal_dash.status import Status, read_status
 from aal_dash.ui import parts
 from aal_dash.ui.controls import Steering, Timeline
 from aal_dash.ui.export_button import ExportButton
@@ -72,13 +72,16 @@ class Board:
             )
             if history:
                 self._describe(history)
-            if self._log and history and history.pool.campaign:
-                self._label = self._label or self._open_campaign(self._log)
+            # Bokeh fails on enabling a button that it has not drawn yet, so the Label page waits
+            # for the first batch, which would arrive while the page is being built.
+            ready = self._label or not status.busy or (history and len(history.rounds) > 1)
+            if self._log and history and history.pool.campaign and ready:
+                self._label = self._label or self._open_campaign(self._log, status)
                 self._label.show(status)
                 if self._judged != len(history.rounds):
                     self._judged = len(history.rounds)
                     self._outlook.object = parts.small(" ".join(outlook(history, self._batch)))
-            if history and history.rounds:
+            if history and history.rounds and (ready or not history.pool.campaign):
                 self._export.button.disabled = False
                 self._timeline.extend(len(history.rounds) - 1)
                 self._draw()
@@ -91,10 +94,11 @@ class Board:
     def close(self) -> None:
         self._timeline.stop()
 
-    def _open_campaign(self, log: Log) -> Any:
+    def _open_campaign(self, log: Log, status: Status) -> Any:
         from aal_dash.ui.label import LabelPage  # late, to keep its scripts out of notebooks
 
         page = LabelPage(log, self.refresh, self._device)
+        page.show(status)
         self._tab.visible, self._main[:] = True, [page.panel]
         return page
 
