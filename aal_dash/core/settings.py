@@ -89,26 +89,24 @@ class Linear(_OnFeatures):
     steps: PositiveInt = 50
 
 
-class Forest(_OnFeatures):
+class _Trees(_OnFeatures):
+    trees: Annotated[int, Field(ge=4)] = 100
+
+    @property
+    def committee(self) -> bool:
+        return True
+
+
+class Forest(_Trees):
     """Extremely randomised trees, which need no tuning on a table."""
 
     name: Literal["forest"] = "forest"
-    trees: Annotated[int, Field(ge=4)] = 100
-
-    @property
-    def committee(self) -> bool:
-        return True
 
 
-class Blend(_OnFeatures):
+class Blend(_Trees):
     """Trees, a linear model and a kernel model, weighted by their errors on unseen labels."""
 
     name: Literal["blend"] = "blend"
-    trees: Annotated[int, Field(ge=4)] = 100
-
-    @property
-    def committee(self) -> bool:
-        return True
 
 
 class ConvNet(_Settings):

@@ -14,8 +14,8 @@ def planned_sizes(history: History, recipe: Recipe, goal: Goal) -> list[int]:
     round, bought, train, sizes = len(history.rounds), history.bought, len(history.train), []
     while round < rounds and bought < budget and train < goal.until.get("train", inf):
         added = ceil(min(recipe.add.n if round else recipe.start, budget - bought))
-        deleted = recipe.delete.n if round and recipe.delete else 0
-        deleted *= not (recipe.delete and "suspect" in recipe.delete.methods())  # it may find none
+        # `suspect` may find nothing to delete.
+        deleted = recipe.delete.n if round and recipe.delete and not recipe._doubting else 0
         round, bought, train = round + 1, bought + added, max(train + added - deleted, 1)
         sizes.append(train)
     return sizes

@@ -44,6 +44,10 @@ class Recipe(Record):
         start = f"{self.start:,}{' diverse' * self.diverse}"
         return f"Start with {start}; add {self.add}{delete}; {learner}."
 
+    @property
+    def _doubting(self) -> bool:
+        return bool(self.delete and "suspect" in self.delete.methods())
+
     def scores(self) -> list[Any]:
         """Every score, built in or the user's own."""
         return self.add.scores() + (self.delete.scores() if self.delete else [])

@@ -66,8 +66,8 @@ class Loop:
 
         returnable = ~np.isnan(history.labels) & recipe.readd
         returnable[history.train] = False
-        doubting = bool(recipe.delete and "suspect" in recipe.delete.methods())
-        returnable[list(history.suspects) if doubting else []] = False
+        if recipe._doubting:
+            returnable[list(history.suspects)] = False
         added = choose(recipe.add, unbought | returnable, "add")
         free = [pick for pick in added if not unbought[pick[0]]]
         if len(added) - len(free) > affordable or (campaign and free):  # a plate is always full
@@ -77,7 +77,7 @@ class Loop:
         if recipe.delete and not history.asked:
             picks = choose(recipe.delete, _deletable(history, fit.rows, recipe), "delete")
             deleted = _sparing(history, picks)
-            if doubting and recipe.readd and history.suspects:
+            if recipe._doubting and recipe.readd and history.suspects:
                 added += _cleared(history, suspicion())
         self._asking = perf_counter() - began
         return Asked(added=added, deleted=deleted, notes=list(dict.fromkeys(notes)))

@@ -13,11 +13,11 @@ from aal_dash.core.events import Pick
 from aal_dash.core.protocols import Learner, LeavesOut, WarmLearner
 from aal_dash.core.types import Array, Rows
 from aal_dash.loop.evidence import Evidence, Fit
+from aal_dash.loop.metrics import FOLDS
 
 SUSPECT, CLEARED = 0.85, 0.5  # apart, so that a label does not go back and forth
 _FEWEST = 40  # labels
 _RARE = 8  # labels of a class, or else a quarter of an even share
-_FOLDS = 5
 _SHARES = np.r_[0, np.geomspace(0.005, 0.45, 24)]
 
 
@@ -47,7 +47,7 @@ def chance_wrong(
 def _out_of_fold(fit: Fit, learner: Learner, rows: Rows, rng: np.random.Generator) -> Array:
     if isinstance(fit.model, LeavesOut):
         return fit.model.left_out(rows)
-    count = 2 if isinstance(learner, WarmLearner) else _FOLDS  # its first fit is a long one
+    count = 2 if isinstance(learner, WarmLearner) else FOLDS  # its first fit is a long one
     folds = np.array_split(rng.permutation(len(rows)), count)
     parts = []
     for fold in progress.track(folds, "Checking labels"):
