@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from aal_dash.loop.policies import Batch, Bottom, Draw, Mix, Random, RankSum, Top
     from aal_dash.loop.recipe import Recipe
     from aal_dash.reading import Images, Pairs, Table
+    from aal_dash.replaying import replay
     from aal_dash.run import Run
     from aal_dash.studies.comparison import compare
     from aal_dash.study import Study
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "figures",
     "plot",
+    "replay",
 ]
 
 _HOMES = {
@@ -50,6 +52,7 @@ _HOMES = {
     "Explorer": "ui.explorer",
     "figures": "export",
     "Recipe": "loop.recipe",
+    "replay": "replaying",
     "Run": "run",
     "Study": "study",
     "compare": "studies.comparison",

@@ -4,9 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from aal_dash.core.errors import unwritable
-from aal_dash.core.files import replacing
+from aal_dash.core.files import kept_rounds, replacing, thinned
 from aal_dash.core.protocols import Model, WarmLearner
 
+CHECKPOINTS = "checkpoints"
 MAX_BYTES, MAX_KEPT = 500 * 2**20, 16
 
 
@@ -28,20 +29,10 @@ class FolderCheckpoints:
                 self.learner.save(model, scratch)
         except OSError as error:
             raise unwritable(self.folder, error.strerror) from error
-        self._thin(round, room=min(max(2, MAX_BYTES // path.stat().st_size), MAX_KEPT))
-
-    def _thin(self, newest: int, room: int) -> None:
-        """Keep the last two rounds, and of the others those that the highest power of 2 divides."""
-        older = [r for r in kept_rounds(self.folder) if not newest - 1 <= r <= newest]
-        older.sort(key=lambda r: ((r & -r) if r else 0, r), reverse=True)
-        for round in older[room - 2 :]:
-            checkpoint(self.folder, round).unlink()
+        room = min(max(2, MAX_BYTES // path.stat().st_size), MAX_KEPT)
+        for older in thinned(kept_rounds(path.parent), {round - 1, round}, room):
+            checkpoint(self.folder, older).unlink(missing_ok=True)
 
 
 def checkpoint(folder: Path, round: int) -> Path:
-    return folder / "checkpoints" / f"{round}.pt"
-
-
-def kept_rounds(folder: Path) -> list[int]:
-    paths = (folder / "checkpoints").glob("*.pt")
-    return sorted(int(path.stem) for path in paths if path.stem.isdigit())
+    return folder / CHECKPOINTS / f"{round}.pt"

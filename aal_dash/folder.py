@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from aal_dash import __version__, projections, recipes
-from aal_dash.checkpoints import checkpoint, kept_rounds
-from aal_dash.core import usercode
+from aal_dash.checkpoints import CHECKPOINTS, checkpoint
+from aal_dash.core import snapshots, usercode
 from aal_dash.core.errors import Error
 from aal_dash.core.events import Asked, Event, Told
-from aal_dash.core.files import replacing
+from aal_dash.core.files import kept_rounds, replacing
 from aal_dash.core.layout import LAYOUTS, layout_path
 from aal_dash.core.store import Header, Log
 from aal_dash.core.task import Task
@@ -71,7 +71,9 @@ def fork(parent: Log, folder: Path, round: int, events: list[Event]) -> None:
             return
         beside = [parent.folder / copies.COPY, *(parent.folder / copies.GROWN).glob("[0-9]*.npz")]
         beside += [layout_path(parent.folder, name) for name in LAYOUTS]
-        beside += [checkpoint(parent.folder, r) for r in kept_rounds(parent.folder) if r <= round]
+        kept = kept_rounds(parent.folder / CHECKPOINTS)
+        beside += [checkpoint(parent.folder, r) for r in kept if r <= round]
+        beside += snapshots.files_through(parent.folder, round)
         for file in beside:
             with (
                 suppress(FileNotFoundError),

@@ -25,15 +25,21 @@ def warm_up() -> None:
 
 
 def launch(
-    folder: Path, *, step: bool = False, goal: Any = None, ask: Any = None, **options: Any
+    folder: Path,
+    *,
+    step: bool = False,
+    goal: Any = None,
+    ask: Any = None,
+    recall: int | None = None,
+    **options: Any,
 ) -> None:
-    """Advance a folder in a new worker, or only `ask` with these arguments.
+    """Advance a folder in a new worker, or only `ask` with these arguments, or `recall` a round.
 
     `options` are Run's, and create the run if it is new. With `reading`, its task is read so.
     """
     global _spare
     job = {"folder": str(folder), "step": step, "goal": goal, "ask": ask, "options": options}
-    job |= {"cwd": os.getcwd(), "path": sys.path, "environment": dict(os.environ)}
+    job |= {"recall": recall, "cwd": os.getcwd(), "path": sys.path, "environment": dict(os.environ)}
     text = json.dumps(job, default=str).encode()
     with _guard:
         if read_status(folder).busy:
@@ -43,7 +49,7 @@ def launch(
         _spare = None
     threading.Thread(target=_attend, args=(worker, folder, text), daemon=True).start()
     if _keep_spare:  # not at once, or it would compete with the first rounds
-        timer = threading.Timer(0 if step or ask is not None else 15, warm_up)
+        timer = threading.Timer(0 if step or (ask, recall) != (None, None) else 15, warm_up)
         timer.daemon = True
         timer.start()
 

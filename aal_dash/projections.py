@@ -9,12 +9,14 @@ from aal_dash.core.types import Array
 
 LANDMARKS = 6000  # t-SNE is fitted on so many items, and the rest are placed among them
 PERPLEXITY = 30
+_COMPONENTS = 16  # kept of a PCA, to measure distances in
 _SAMPLE = 5000
 _CHUNK = 8192
 
 
 def pca(features: Array, what: str) -> Layout:
-    return Layout(_reduce(features, 2), f"PCA of {what}")
+    points = _reduce(features, _COMPONENTS)
+    return Layout(points[:, :2], f"PCA of {what}", points[:, 2:] / (points[:, 0].std() or 1))
 
 
 def tsne(features: Array, what: str) -> Layout:

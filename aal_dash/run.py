@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from aal_dash import folder as folders
-from aal_dash import layouts, recipes, tasks
+from aal_dash import layouts, recipes, steering, tasks
 from aal_dash.bars import stage_bars
 from aal_dash.campaigns import answers, batches, growth, results
 from aal_dash.campaigns.oracle import Oracle
@@ -253,6 +253,24 @@ class Run:
         if changed.but(name=self.recipe.name) != self.recipe:
             self._adopt(changed)
 
+    def steer(
+        self,
+        *,
+        add: Iterable[Any] = (),
+        delete: Iterable[Any] = (),
+        pin: Iterable[Any] = (),
+        unpin: Iterable[Any] = (),
+    ) -> None:
+        """Make picks of your own, by id, and record them in the log.
+
+        Items to `add` wait for labels, and take the place of the policy's next batch. No policy
+        deletes a pinned item.
+        """
+        with locked(self.folder):
+            pool = self._log.read().pool
+            rows = [steering.rows_of(pool, ids) for ids in (add, delete, pin, unpin)]
+            self._log.append_from(lambda history: steering.steer(history, *rows))
+
     def fork(
         self,
         folder: Place,
@@ -290,6 +308,10 @@ class Run:
                 model = self._runner.loop.recall(history, round).model
                 embedded = model.embed(np.arange(len(history.pool)))
             layouts.store(self.folder, embedded, f"the model's features at round {round}")
+
+    def _recall(self, round: int) -> None:
+        with self._working():
+            self._runner.witness.recall(self._runner.loop, self._log.history.closed(round).round)
 
     def _adopt(self, recipe: Recipe) -> None:
         recipe.check(self._runner.task.shape)

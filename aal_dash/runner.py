@@ -35,6 +35,7 @@ from aal_dash.loop.simulation import simulate
 from aal_dash.loop.step import Loop, exhausted, start, unbought_of
 from aal_dash.status import Shift, Status
 from aal_dash.tasks import copies
+from aal_dash.witness import Witness
 
 
 class Runner:
@@ -44,7 +45,7 @@ class Runner:
         self.given: list[tuple[int, Recipe]] = []
         self.watchers: list[Any] = []  # weak references to what is called after each round
         self._loop: tuple[Any, Loop] | None = None
-        self._stepped = False
+        self._stepped, self.witness = False, Witness(log)
         self._task: Task | None = None
         self.oracle: Oracle | None = None
 
@@ -195,12 +196,15 @@ class Runner:
         while True:
             if (asked := self._pick(order)) is None:
                 return False
+            moves = len(self.log.history.moves)
             try:
                 self.log.append(asked)
             except Overtaken:
                 self.log.read()
                 self.learn()
                 continue
+            if round := len(self.log.history.rounds):
+                self.witness.asked(self.loop, round, self.log.history.moves[moves:])
             for note in asked.notes:
                 warnings.warn(note, stacklevel=2)
             return True
@@ -248,7 +252,8 @@ class Runner:
 
     def _fit(self) -> None:
         history, loop = self.log.history, self.loop
-        fitted, pool = loop.fit(history), history.pool
+        fitted, pool = loop.fit(history, self.recipe), history.pool
+        self.witness.fitted(loop.newest)
         if pool.campaign and pool.pairs is not None:
             with suppress(OSError), replacing(self.log.folder / PREDICTIONS) as scratch:
                 np.savez(scratch, mean=loop.newest.samples.mean(axis=1))

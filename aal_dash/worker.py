@@ -35,6 +35,8 @@ def main() -> None:
         run = Run(folder, **options)
         if job["ask"] is not None:
             run.ask(**job["ask"])
+        elif job["recall"] is not None:
+            run._recall(job["recall"])
         elif job["step"]:
             run.step()
         else:

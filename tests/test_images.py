@@ -14,6 +14,7 @@ from torch import nn
 import aal_dash as ad
 from aal_dash import checkpoints, learners
 from aal_dash.core import progress
+from aal_dash.core.files import kept_rounds
 from aal_dash.core.goal import Goal
 from aal_dash.core.layout import Layout, layout_path
 from aal_dash.core.store import Log
@@ -186,7 +187,7 @@ def test_checkpoints_are_thinned_to_their_cap(whole, tmp_path, monkeypatch):
     model = checkpoints.FolderCheckpoints(whole.folder, learner).get(0)
     for round in range(12):
         checkpoints.FolderCheckpoints(tmp_path, learner).put(round, model)
-    assert checkpoints.kept_rounds(tmp_path) == [4, 8, 10, 11]
+    assert kept_rounds(tmp_path / "checkpoints") == [4, 8, 10, 11]
 
 
 @pytest.mark.parametrize("goal", [{"rounds": 4}, {"budget": 41}, {"until": {"train": 33}}])

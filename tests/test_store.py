@@ -145,8 +145,8 @@ def test_the_log_is_append_only_with_a_rollback_journal(run):
 
 
 def test_a_newer_format_is_refused(run):
-    sql(run.folder, "PRAGMA user_version = 2")
-    with pytest.raises(ad.Error, match=r"has format 2.*Upgrade"):
+    sql(run.folder, "PRAGMA user_version = 3")
+    with pytest.raises(ad.Error, match=r"has format 3.*Upgrade"):
         ad.Run(run.folder)
 
 

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from aal_dash.cli.campaigns import ask, grow, labels, new, predict, tell
-from aal_dash.cli.runs import picks, rounds, run, serve
+from aal_dash.cli.runs import picks, replay, rounds, run, serve
 from aal_dash.cli.studies import compare, figures, study
 from aal_dash.core.errors import Error
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _CAMPAIGNS = new, ask, tell, grow, predict, labels
-for command in (serve, run, rounds, picks, study, compare, figures, *_CAMPAIGNS):
+for command in (serve, run, rounds, picks, study, compare, figures, replay, *_CAMPAIGNS):
     app.command()(command)
 
 

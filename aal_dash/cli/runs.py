@@ -114,3 +114,10 @@ def picks(folder: Folder) -> None:
     from aal_dash.viz import tables
 
     show(tables.picks(Log(folder).read()))
+
+
+def replay(folder: Folder, file: Annotated[Path, Argument(help="The HTML file to write.")]) -> None:
+    """Write a run as one page that replays it offline, with a slider and no Python."""
+    from aal_dash.replaying import replay
+
+    typer.echo(f"Wrote {replay(folder, file)}.", err=True)

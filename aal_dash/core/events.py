@@ -41,6 +41,8 @@ class Changed(Record):
     goal: dict[str, Any] | None = None
     added: list[Pick] = []
     deleted: list[Pick] = []
+    pinned: list[int] = []  # rows that no policy may delete; these two need format 2
+    unpinned: list[int] = []
     candidates: dict[str, list[str]] | None = None
     kind: Literal["values"] | None = None  # whole numbers were taken for classes, and are not
 

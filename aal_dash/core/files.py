@@ -4,7 +4,7 @@ import os
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -36,3 +36,17 @@ def load_arrays(path: Path) -> dict[str, Array] | None:
             return dict(arrays)
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
         return None
+
+
+def kept_rounds(folder: Path) -> list[int]:
+    """Of a cache whose files are named by round."""
+    with suppress(OSError):
+        stems = (name.partition(".")[0] for name in os.listdir(folder))
+        return sorted({int(stem) for stem in stems if stem.isdecimal()})
+    return []
+
+
+def thinned(rounds: list[int], spared: set[int], room: int) -> list[int]:
+    """Those to drop from a cache. What high powers of 2 divide stays, so the rest spread evenly."""
+    others = sorted((r for r in rounds if r not in spared), key=lambda r: (r & -r, r))
+    return others[: max(0, len(rounds) - room)]

@@ -71,6 +71,8 @@ class History:
         self.failed: dict[int, str] = {}
         self.suspects: dict[int, float | None] = {}  # deleted as wrong: the chance that it is
         self.checked: set[int] = set()  # answered again while suspect, and trusted since
+        self.pinned: set[int] = set()
+        self.changes: list[tuple[int, Changed]] = []  # each with the first round that it bears on
         self.pending: dict[int, str] = {}  # row: the reason it was asked for
         self.skipped: set[int] = set()  # since the last batch
         self.wells: dict[int, tuple[int, str]] = {}  # a pending row: its plate and well
@@ -249,6 +251,8 @@ class History:
         self.asked, self._introduced = False, {}
 
     def _change(self, change: Changed) -> None:
+        self.changes.append((len(self.rounds) + (self.asked and bool(change.recipe)), change))
+        self.pinned = self.pinned.union(change.pinned).difference(change.unpinned)
         if change.recipe is not None:
             self.recipe, self.changed = change.recipe, len(self.rounds) + self.asked
         if change.goal is not None:

@@ -20,12 +20,12 @@ from aal_dash.core.record import Record
 from aal_dash.core.task import Pool
 from aal_dash.core.types import Array, Place
 
-FORMAT = 1
+FORMAT = 2  # the newest. A log stays in format 1 until it holds something that needs more.
 FILE = "run.sqlite"
 PREDICTIONS = "predictions.npz"
 
-_SCHEMA = f"""
-PRAGMA user_version = {FORMAT};
+_SCHEMA = """
+PRAGMA user_version = 1;
 CREATE TABLE header (body TEXT NOT NULL);
 CREATE TABLE arrays (name TEXT PRIMARY KEY, npz BLOB NOT NULL);
 CREATE TABLE events (
@@ -200,6 +200,8 @@ def _insert(db: sqlite3.Connection, position: int, event: Event) -> None:
         "INSERT INTO events (position, kind, body) VALUES (?, ?, ?)",
         [position, type(event).__name__.lower(), event.model_dump_json(exclude_defaults=True)],
     )
+    if isinstance(event, Changed) and event.pinned:
+        db.execute("PRAGMA user_version = 2")
 
 
 def _pack(pool: Pool) -> bytes:

@@ -31,6 +31,10 @@ class Fit:
         samples.flags.writeable = False
         return samples
 
+    @property
+    def scored(self) -> bool:
+        return "samples" in vars(self)
+
 
 class Evidence:
     """What a round's model makes of some candidates. Each array has one row a candidate."""
@@ -38,6 +42,7 @@ class Evidence:
     def __init__(self, fit: Fit, rows: Rows, seed: int, suspicion: Callable[[], Array]) -> None:
         self._fit, self._rows, self._seed, self._suspicion = fit, rows, seed, suspicion
         self._notes: list[str] = []
+        self._scores: dict[str, Array] = {}
 
     def _of(self, some: Rows) -> "Evidence":
         return Evidence(self._fit, self._rows[some], self._seed, self._suspicion)
@@ -163,4 +168,5 @@ def evaluate(score: Any, evidence: Evidence) -> Array:
             f"The score {name} was NaN or infinite for {np.sum(~finite)} of {len(values)} "
             "candidates, which were ranked last."
         )
-    return np.where(finite, values, np.nan)
+    evidence._scores[name] = values = np.where(finite, values, np.nan)
+    return values

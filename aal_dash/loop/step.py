@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from time import perf_counter
 
@@ -22,7 +22,8 @@ from aal_dash.core.streams import draw_seed, stream
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.loop.diverse import diverse
-from aal_dash.loop.evidence import Evidence, Fit
+from aal_dash.loop.evidence import Evidence, Fit, evaluate
+from aal_dash.loop.methods import METHODS
 from aal_dash.loop.policies import Policy
 from aal_dash.loop.recipe import Recipe
 
@@ -39,6 +40,8 @@ class Loop:
     seed: int
     measure: Callable[[Fit, Array, np.random.Generator], dict[str, float | None]]
     checkpoints: Checkpoints | None = None
+    # What the last `ask` scored. By action and score: the candidates, and their values.
+    scored: dict[tuple[str, str], tuple[Rows, Array]] = field(default_factory=dict)
     _fit: Fit | None = None
     _asking: float = 0
 
@@ -46,7 +49,7 @@ class Loop:
         """The picks of a round after the first: at most `affordable` of the `unbought`."""
         round, notes, campaign = len(history.rounds), list[str](), history.pool.campaign
         fit = expected = self.recall(history, round - 1)
-        began = perf_counter()
+        began, self.scored = perf_counter(), {}
         if np.ptp(fit.labels) == 0 and (recipe.add.scores() or recipe.add.methods()):
             return self._diverse(history, unbought, min(recipe.add.n, affordable))
         if history.pending:
@@ -62,6 +65,10 @@ class Loop:
             )
             picks = policy.choose(evidence, np.arange(len(rows)), rng)
             notes.extend(evidence._notes)
+            if purpose == "add" and policy.methods() and expected.scored:
+                for score in _telling(expected.samples):  # a method has no score for each item
+                    evaluate(score, evidence)
+            self.scored |= {(purpose, name): (rows, v) for name, v in evidence._scores.items()}
             return [(int(rows[i]), reason, score) for i, reason, score in picks]
 
         returnable = ~np.isnan(history.labels) & recipe.readd
@@ -113,13 +120,15 @@ class Loop:
             model = self._model(rows, labels, fit.model, stream(self.seed, fit.round, "fit"))
         return Fit(fit.round, model, self.inputs, rows, labels)
 
-    def fit(self, history: History) -> Fitted:
+    def fit(self, history: History, recipe: Recipe) -> Fitted:
         round, rows = len(history.rounds), history.train
         warm = round > 0 and isinstance(self.learner, WarmLearner)
         before = self.recall(history, round - 1).model if warm else None
         began = perf_counter()
         fit = self._train(history, round, rows, history.labels[rows], before)
         metrics = self.measure(fit, history.labels, stream(self.seed, round, "measure"))
+        if recipe.add.scores() or any(METHODS[name].predicts for name in recipe.add.methods()):
+            _ = fit.samples  # the next picks will need them, and the explorer shows them meanwhile
         seconds, self._asking, self._fit = self._asking + perf_counter() - began, 0, fit
         return Fitted(position=history.position, metrics=metrics, seconds=seconds)
 
@@ -173,6 +182,8 @@ def start(unbought: Array, n: int, seed: int) -> Asked:
 
 def exhausted(history: History) -> str | None:
     """Why there is no point in another round, whatever the goal."""
+    if history.pending and not history.pool.campaign:  # queued by hand
+        return None
     if not unbought_of(history).any():
         return "the pool is used up"
     recent = history.rounds[-IDLE_ROUNDS - 1 :]
@@ -180,6 +191,12 @@ def exhausted(history: History) -> str | None:
     if idle and history.changed <= recent[0].round + 1:
         return f"the last {IDLE_ROUNDS} rounds bought nothing"
     return None
+
+
+def _telling(samples: Array) -> list[str]:
+    if samples.ndim == 3:
+        return ["smallest-margin"]
+    return ["mean", "variance"][: samples.shape[1]]
 
 
 def _same(fit: Fit, rows: Rows, labels: Array) -> bool:
@@ -205,6 +222,7 @@ def _deletable(history: History, seen: Rows, recipe: Recipe) -> Array:
         rows = rows[labels[rows] < bought[-min(pool.top_k, (len(bought) + 1) // 2)]]
     deletable = np.zeros(len(labels), bool)
     deletable[rows] = True
+    deletable[list(history.pinned)] = False
     return deletable
 
 

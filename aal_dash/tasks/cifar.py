@@ -35,11 +35,14 @@ def cifar10(copy: str | None = None) -> Task:
     jpegs = [folder / JPEG for folder in data_folders() if (folder / JPEG).is_file()]
     originals = unpacked or any((folder / ARCHIVE).is_file() for folder in folders)
     copy = copy or ("jpeg" if jpegs and not originals else "original")
-    if copy == "original":
-        images = _torchvision(unpacked[0]) if unpacked else _cached("original", _unpack)
+    if copy == "original" and unpacked:  # cached too, so that the dashboard needs no torch for it
+        files = sorted((unpacked[0] / "cifar-10-batches-py").iterdir())
+        key = _digest(repr([(file, file.stat().st_mtime_ns) for file in files]).encode())
+        images = _cached(f"original-{key}", lambda: _torchvision(unpacked[0]))
+    elif copy == "original":
+        images = _cached("original", _unpack)
     elif jpegs:
-        key = hashlib.sha256(jpegs[0].read_bytes()).hexdigest()[:16]
-        images = _cached(f"jpeg-{key}", lambda: _decode(jpegs[0]))
+        images = _cached(f"jpeg-{_digest(jpegs[0].read_bytes())}", lambda: _decode(jpegs[0]))
     else:
         raise Error(f"This run used the JPEG copy of CIFAR-10. Put {JPEG} in $AAL_DASH_DATA.")
 
@@ -52,6 +55,10 @@ def cifar10(copy: str | None = None) -> Task:
     return replace(
         task, test_labels=test_labels, validation_labels=validation_labels, source={"copy": copy}
     )
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _cached(key: str, read: Callable[[], Images]) -> Images:

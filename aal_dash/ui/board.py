@@ -1,5 +1,7 @@
 """One run on screen. It only reads the run's folder, whoever is writing to it."""
 
+from dataclasses import replace
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,41 +13,55 @@ from aal_dash.core.history import History
 from aal_dash.core.store import Log
 from aal_dash.loop.recipe import Recipe
 from aal_dash.status import Status, read_status
+from aal_dash.studies.plan import Plan
 from aal_dash.ui import parts
 from aal_dash.ui.controls import Steering, Timeline
 from aal_dash.ui.export_button import ExportButton
+from aal_dash.ui.steer import Forked, SteerTab
 from aal_dash.ui.views import Views
 from aal_dash.viz.outlook import outlook
+from aal_dash.viz.scene import Scene, Story
 
 POLL_MS = 400
 
 
 class Board:
-    def __init__(self, folder: Path, device: str | None = None) -> None:
-        self.folder, self._device = folder, device
+    def __init__(
+        self,
+        folder: Path,
+        device: str | None = None,
+        place: dict[str, str] | None = None,
+        root: Path | None = None,
+        forked: Forked | None = None,
+    ) -> None:
+        """`place` is the round and the view to open on. Forks go into `root`."""
+        self.folder, self._device, self._place = folder, device, place or {}
+        in_study = Plan.exists(folder.parent.parent)
+        home = (root or folder.parents[2]) if in_study else folder.parent
+        self._steer = partial(SteerTab, home=home, forked=forked, device=device)
         self._label: Any = None
-        self._tab = parts.toggles(["Label", "Views"], "Label")
+        self._tab = parts.toggles(
+            ["Label", "Views"], "Views" if "view" in self._place else "Label", large=True
+        )
         self._tab.param.update(visible=False, margin=(0, 6))
         self._tab.param.watch(self._switch, "value")
         self._outlook = parts.html(margin=(0, 10))
         self._log: Log | None = None
         self._views: Views | None = None
-        self._shown: tuple[int, int] | None = None  # how many rounds there were, and which
+        self._shown: tuple[int, int, int] | None = None  # the rounds and changes, and which round
         self._recipe: object = None
-        self._batch, self._judged = 1, 0
+        self._batch, self._judged, self._about = 1, 0, ""
         self._steering = Steering(folder, self.refresh, device)
-        self._timeline = Timeline(self._draw)
-        self._title = parts.html(self._heading(""), align="center", styles={"min-width": "0"})
-        self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 0"})
+        self._timeline = Timeline(self._draw, _whole(self._place.get("round", "")))
+        self._title = parts.html(self._heading(""), align="center", styles={"min-width": "260px"})
+        self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 30%"})
         self._body = pn.Column(self._waiting, sizing_mode="stretch_width")
         self._main = pn.Column(self._body, sizing_mode="stretch_width")
         self._export = ExportButton(
-            folder.name, lambda: [f"--round={self._timeline.round}", str(folder)]
+            folder.name, lambda: [f"--round={self._timeline.round}", str(folder)], folder
         )
         buttons = self._tab, *self._steering.buttons, *self._export.controls
-        self.header = pn.Row(
-            self._title, self._steering.state, *buttons, sizing_mode="stretch_width"
-        )
+        self.header = parts.row(self._title, self._steering.state, pn.Row(*buttons, align="center"))
         self.header.min_height = 52
         self.panel = pn.Column(
             self.header,
@@ -87,9 +103,30 @@ class Board:
                 self._draw()
             else:
                 text = "The views appear when round 0 has been fitted."
-                self._waiting.object = parts.small(text if history or status.busy else "")
+                shown = (
+                    parts.progress(text) if status.busy else parts.small(text if history else "")
+                )
+                self._waiting.object = shown
             if self._views:
-                self._views.refresh()
+                self._views.refresh(status.busy)
+
+    @property
+    def place(self) -> dict[str, str]:
+        """For the address. With no round in it, the page follows the run."""
+        if self._labelling:
+            return {}
+        round = {} if self._timeline.following else {"round": str(self._timeline.round)}
+        return round | self._views.place if self._views else self._place
+
+    @property
+    def _labelling(self) -> bool:
+        return bool(self._label and self._tab.value == "Label")
+
+    def press(self, key: str) -> None:
+        if self._views and not self._labelling:
+            self._timeline.press(key)
+            if key == "escape":
+                self._views.clear()
 
     def close(self) -> None:
         self._timeline.stop()
@@ -99,7 +136,10 @@ class Board:
 
         page = LabelPage(log, self.refresh, self._device)
         page.show(status)
-        self._tab.visible, self._main[:] = True, [page.panel]
+        self._tab.visible, self._main[:] = (
+            True,
+            [page.panel if self._tab.value == "Label" else self._body],
+        )
         return page
 
     def _switch(self, _: Any) -> None:
@@ -110,29 +150,43 @@ class Board:
     def _draw(self) -> None:
         assert self._log is not None
         history, round = self._log.history, self._timeline.round
-        if self._shown == (len(history.rounds), round) or (
-            self._label and self._tab.value == "Label"
-        ):
+        state = len(history.rounds), len(history.changes), round
+        if self._shown == state or self._labelling:
             return
+        before, self._shown, views = self._shown, state, self._views
+        story = views.scene.story if views else None
         # Each round of a campaign moves its value bins and the ranks of its grid.
-        stale = history.pool.campaign and (self._shown or (0,))[0] != len(history.rounds)
-        self._shown = len(history.rounds), round
+        fresh = not story or story.pool is not history.pool
+        fresh |= bool(story and history.pool.campaign and story.rounds != len(history.rounds))
+        if fresh or not (story and before and before[:2] == state[:2]):
+            story = Story(history, self.folder, story.groups if story and not fresh else None)
         with pn.io.hold():
             self._timeline.show(history)
-            if self._views and self._views.pool is history.pool and not stale:
-                self._views.show(history, round)
-            else:
-                self._views = Views(self.folder, history, round)
-                self._body[:] = [self._timeline.panel, *self._views.rows]
+            if views and not fresh:
+                views.show(story, round)
+                return
+            scene = replace(views.scene, story=story, round=round) if views else Scene(story, round)
+            place = views.place if views else self._place
+            self._views = Views(scene, place, self._caption, self._steering.recall, self._steer)
+            self._body[:] = [self._timeline.panel, *self._views.rows]
+
+    def _caption(self) -> tuple[str, str]:
+        return self._about.replace(" · ", ", "), self._export.format
 
     def _describe(self, history: History) -> None:
         assert self._log is not None
         if self._recipe is not history.recipe:
             self._recipe, recipe = history.recipe, Recipe(**history.recipe)
             self._batch = recipe.add.n
-            about = f"{history.pool.title} · {recipe.name} · seed {self._log.header.seed}"
+            self._about = about = (
+                f"{history.pool.title} · {recipe.name} · seed {self._log.header.seed}"
+            )
             self._title.object = self._heading(about) + parts.small(str(recipe))
 
     def _heading(self, about: str) -> str:
         name = f'<b style="font-size:17px;margin-right:8px">{escape(self.folder.name)}</b>'
         return f"<div>{name} {escape(about)}</div>"
+
+
+def _whole(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) < 10 else None

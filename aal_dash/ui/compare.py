@@ -31,7 +31,7 @@ _REDRAW_SECONDS = 1.5
 
 
 class CompareBoard:
-    def __init__(self, name: str, listing: Listing) -> None:
+    def __init__(self, name: str, listing: Listing, view: str = "") -> None:
         self._name, self._listing, self._study = name, listing, listing.groups[name].study
         self._side = SideBySide(listing)
         self._members: dict[Path, Member] = {}
@@ -39,7 +39,7 @@ class CompareBoard:
         self._next, self._refusal, self._trouble = 0.0, "", ""
         self._summary, self._seeds = Summary(), Seeds(self._redraw)
 
-        self._tab = parts.toggles(_TABS, _TABS[0])
+        self._tab = parts.toggles(_TABS, view if view in _TABS else _TABS[0], large=True)
         self._metric = parts.control(pn.widgets.Select, options={}, width=160)
         costs = {f"against {plain(x).lower()}": x for x in ("bought", "train", "seconds")}
         self._cost = parts.control(pn.widgets.Select, options=costs, width=200)
@@ -54,7 +54,7 @@ class CompareBoard:
         self._title = parts.html(align="center", styles={"min-width": "0"})
         self._state = parts.html(sizing_mode=None, align="center")
         self._alerts = parts.html(margin=(0, 4))
-        self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 0"})
+        self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 30%"})
         self._body = pn.Column(self._waiting, sizing_mode="stretch_width")
         wide = {"sizing_mode": "stretch_width"}
         buttons = self._pause, self._resume, *self._export.controls
@@ -82,6 +82,18 @@ class CompareBoard:
                 self._next = began + max(_REDRAW_SECONDS, 5 * (time.monotonic() - began))
             self._describe(problems)
 
+    @property
+    def place(self) -> dict[str, str]:
+        return {"view": self._tab.value}
+
+    def pair(self, *names: str) -> None:
+        self._side.choose(*names)
+        self._tab.value = "Side by side"
+
+    def press(self, key: str) -> None:
+        if self._tab.value == "Side by side":
+            self._side.press(key)
+
     def close(self) -> None:
         self._side.close()
 
@@ -96,7 +108,9 @@ class CompareBoard:
         for folder in folders:
             if folder not in self._members and time.monotonic() - began > _READ_SECONDS:
                 self._members |= members
-                self._waiting.object = parts.small(f"Read {len(members)} of {len(folders)} runs.")
+                self._waiting.object = parts.progress(
+                    "Reading the runs", len(members) / len(folders)
+                )
                 return False
             try:
                 found = member(folder)
@@ -158,7 +172,11 @@ class CompareBoard:
             state = "pausing" if pausing else own.state if busy or left else "finished"
             state = "paused" if state == "finished" and left else state
             state = "failed" if own.state == "failed" and not members else state
-            self._state.object = parts.state(state, detail or own.message * busy)
+            self._state.object = parts.state(
+                state,
+                detail or own.message * busy,
+                counts["finished"] / len(members) if members else None,
+            )
 
         about = ""
         if members:

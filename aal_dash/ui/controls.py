@@ -16,11 +16,12 @@ from aal_dash.launch import launch
 from aal_dash.status import PAUSE, Status, request_pause
 from aal_dash.ui import parts
 from aal_dash.viz import palette
-from aal_dash.viz.words import metric_label, number
+from aal_dash.viz.words import headline
 
 _SLIDER = f"""
 .noUi-connect {{ background: {palette.ACCENT} !important }}
-.noUi-target {{ height: 4px; border: 0; box-shadow: none; background: #c9d6e0 }}
+.noUi-target {{ height: 4px; border: 0; box-shadow: none }}
+.noUi-target {{ background: {palette.themed(palette.EDGE)} }}
 .noUi-horizontal .noUi-handle {{
   width: 14px; height: 14px; top: -5px; right: -7px; border: 0; border-radius: 50%;
   box-shadow: none; background: {palette.ACCENT}; cursor: grab;
@@ -64,15 +65,16 @@ class Steering:
         self._pause.visible = self._step.visible = self._resume.visible = not campaign
         self._more.visible = self._finished and not (spent or campaign)
 
+        share = status.done / status.total if status.total else None
         detail = "" if status.state == "failed" else status.message
         if status.busy and time.monotonic() - self._round_began < _QUICK_SECONDS:
             detail = ""  # quick rounds are their own progress, and each new text reflows the page
-        elif status.total:
-            detail += f" {status.done / status.total:.0%}"
+        elif share is not None:
+            detail += f" {share:.0%}"
         elif status.state == "paused" and history and history.pending:
             detail = f"{len(history.pending):,} items wait for labels"
         word = "waiting" if campaign and status.state == "paused" else status.state
-        self.state.object = parts.state("pausing" if pausing else word, detail)
+        self.state.object = parts.state("pausing" if pausing else word, detail, share)
         errors = [trouble, self._refusal, status.message if status.state == "failed" else ""]
         noted = self._rounds - (not campaign)  # there, the batch that is being labelled
         notes = [*status.notices, *(history.notes.get(noted, []) if history else [])]
@@ -81,38 +83,40 @@ class Steering:
             + [parts.box(text, palette.SERIES[4]) for text in notes]
         )
 
+    def recall(self, round: int) -> None:
+        self._attempt(lambda: launch(self.folder, recall=round, device=self._device))
+
     def _go_on(self) -> None:
         goal = {"rounds": self._rounds + self._more.value} if self._finished else None
         launch(self.folder, goal=goal, device=self._device)
 
     def _button(self, label: str, action: Callable[[], None]) -> Any:
-        def click(_: Any) -> None:
-            try:
-                self._refusal = ""
-                action()
-            except (Error, OSError) as error:
-                self._refusal = str(error)
-            self._changed()
+        return parts.button(label, lambda _: self._attempt(action), disabled=True)
 
-        return parts.control(pn.widgets.Button, label=label, on_click=click, disabled=True)
+    def _attempt(self, action: Callable[[], None]) -> None:
+        try:
+            self._refusal = ""
+            action()
+        except (Error, OSError) as error:
+            self._refusal = str(error)
+        self._changed()
 
 
 class Timeline:
     """The round slider, its play button and the headline figures. At its end it follows the run."""
 
-    def __init__(self, moved: Callable[[], None]) -> None:
-        self._moved, self._last, self._following = moved, 0, True
+    def __init__(self, moved: Callable[[], None], first: int | None = None) -> None:
+        self._moved, self._last, self.following, self._first = moved, 0, True, first
         self._playing: Any = None
         self._figures = parts.html(sizing_mode=None, align="center")
         self._play = parts.control(pn.widgets.Button, label=_PLAY, on_click=self._toggle, width=72)
         self._slider = parts.control(
             pn.widgets.IntSlider, _SLIDER, start=0, end=1, show_value=False
         )
-        self._slider.param.update(sizing_mode="stretch_width", margin=(0, 22, 0, 18))
+        self._slider.param.update(sizing_mode="stretch_width", margin=(0, 22, 0, 18), min_width=160)
         self._slider.param.watch(self._slide, "value")
-        self.panel = pn.Row(
-            self._figures, self._play, self._slider, sizing_mode="stretch_width", height=54
-        )
+        self.panel = parts.row(self._figures, self._play, self._slider)
+        self.panel.min_height = 50
 
     @property
     def round(self) -> int:
@@ -120,25 +124,27 @@ class Timeline:
 
     def extend(self, last: int) -> None:
         self._last = last
-        value = last if self._following else self.round
+        value = last if self.following else self.round
+        if self._first is not None:
+            value, self._first = min(self._first, last), None
+            self.following = value == last
         self._slider.param.update(end=max(last, 1), value=value, disabled=last == 0)
 
     def show(self, history: History) -> None:
-        closed = history.rounds[self.round]
-        figures = {"Round": f"{closed.round}", "Bought": f"{closed.bought:,}"}
-        figures["Train"] = f"{closed.train:,}"
-        for metric in list(closed.metrics)[:2]:
-            figures[metric_label(history.pool, metric)] = number(closed.metrics[metric])
-        if history.pool.noise:
-            for name in ("precision", "recall"):
-                figures[f"Deletion {name}"] = number(closed.metrics[f"deletion_{name}"])
         cells = (
             f'<div data-figure="{escape(name)}" style="min-width:52px;white-space:nowrap">'
             f'{parts.small(name)}<b style="font-size:22px;font-weight:500">{value}</b></div>'
-            for name, value in figures.items()
+            for name, value in headline(history, self.round).items()
         )
         style = "display:flex;gap:20px;font-variant-numeric:tabular-nums"
         self._figures.object = f'<div style="{style}">{"".join(cells)}</div>'
+
+    def press(self, key: str) -> None:
+        jumps = {"arrowleft": -1, "arrowright": 1, "home": -self._last, "end": self._last}
+        if key in jumps:
+            self._slider.value = max(0, min(self.round + jumps[key], self._last))
+        elif key == " " and self._last:
+            self._toggle(None)
 
     def stop(self) -> None:
         if self._playing:
@@ -147,7 +153,7 @@ class Timeline:
         self._play.label = _PLAY
 
     def _slide(self, event: Any) -> None:
-        self._following = event.new >= self._last
+        self.following = event.new >= self._last
         self._moved()
 
     def _toggle(self, _: Any) -> None:

@@ -10,14 +10,26 @@ class Keys(JSComponent):
     _esm = """
     export function render({model}) {
       const mark = document.createElement("span")
+      const moves = ["ArrowLeft", "ArrowRight", "Home", "End", " "]
+      let tabbed = false  // then the focused button keeps the space bar
       const listen = event => {
+        tabbed ||= event.key == "Tab"
         if (!mark.isConnected) return  // another page is shown
-        const typing = event.composedPath()[0].matches?.("input, textarea, select")
-        if (!(typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey))
-          model.send_msg(event.key.toLowerCase())
+        const target = event.composedPath()[0], moving = moves.includes(event.key)
+        const own = "input, textarea, select, [role^=menu], [role=combobox]"
+        if (target.matches?.(own) || event.ctrlKey || event.metaKey || event.altKey) return
+        if (event.repeat && !event.key.startsWith("Arrow")) return
+        if (event.key == " " ? tabbed : moving && target.role == "slider") return
+        if (moving) event.preventDefault()
+        model.send_msg(event.key.toLowerCase())
       }
+      const untab = () => tabbed = false
       document.addEventListener("keydown", listen)
-      model.on("remove", () => document.removeEventListener("keydown", listen))
+      document.addEventListener("pointerdown", untab)
+      model.on("remove", () => {
+        document.removeEventListener("keydown", listen)
+        document.removeEventListener("pointerdown", untab)
+      })
       return mark
     }
     """

@@ -130,7 +130,7 @@ class LabelPage:
         )
         tiles = [
             f'<div style="width:92px;font-size:10.5px;text-align:center;overflow-wrap:anywhere;'
-            f'border:1px solid {palette.FAINT};border-radius:4px;padding:3px">'
+            f'border:1px solid {palette.themed(palette.FAINT)};border-radius:4px;padding:3px">'
             f"{cards.picture(task, other, 60)}{escape(str(pool.ids[other])[-40:])}</div>"
             for other in islice((other for other in self._waiting if other != row), _QUEUE)
         ]

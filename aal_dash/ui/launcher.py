@@ -97,17 +97,11 @@ class Launcher:
     def _offer(self, *_: Any) -> None:
         """Offer only the recipes, methods and scores that suit the task."""
         shape = self._shape
-        scores = [name for name, score in SCORES.items() if score.needs in (None, shape.kind)]
         self._filling = True
         self._task_help.object = parts.small(TASKS[self._task.value].help)
         self._recipe.options = recipes.suited(shape)
-        for field, action, end, plain in (
-            (self._add, "add", "highest", [_OWN, "random"]),
-            (self._delete, "delete", "lowest", [_OWN, "none", "random"]),
-        ):
-            suited = (name for name, m in METHODS.items() if m.needs in (None, shape.kind))
-            names = plain + [name for name in suited if METHODS[name].action == action]
-            field.options = {name: name for name in names} | {f"{end} {s}": s for s in scores}
+        for field, action in ((self._add, "add"), (self._delete, "delete")):
+            field.options = {_OWN: _OWN, **policy_options(shape.kind, action)}
         self._target.label = f"Until {self._metric}"
         self._fill()
 
@@ -177,6 +171,15 @@ class Launcher:
             self._summary.object = parts.box(str(error), palette.DELETED)
             return
         self._started(folder)
+
+
+def policy_options(kind: str, action: str) -> dict[str, str]:
+    """The methods and scores that suit a kind of task, by the words that offer them."""
+    names = ["random"] if action == "add" else ["none", "random"]
+    names += [n for n, m in METHODS.items() if m.needs in (None, kind) and m.action == action]
+    end = "highest" if action == "add" else "lowest"
+    scores = {f"{end} {name}": name for name, s in SCORES.items() if s.needs in (None, kind)}
+    return {name: name for name in names} | scores
 
 
 def _explained(policy: Policy | None) -> str:

@@ -3,24 +3,31 @@
 import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import panel as pn
 import panel_material_ui as mui
 from panel.util import edit_readonly
 
+from aal_dash.housekeeping import archived
 from aal_dash.launch import warm_up
 from aal_dash.ui import guard, parts
 from aal_dash.ui.board import POLL_MS, Board
 from aal_dash.ui.compare import CompareBoard
+from aal_dash.ui.keys import Keys
 from aal_dash.ui.launcher import Launcher
 from aal_dash.ui.listing import Listing
+from aal_dash.ui.manage import Manage
 from aal_dash.ui.study_form import StudyForm
 from aal_dash.ui.upload import Upload
 from aal_dash.viz import look, palette
 
 _LIST_MS = 2000
+_ARCHIVED = "archived"
 _MODES = ["One run", "Your data", "Compare"]
-_SLIM = {"& .MuiToolbar-root": {"minHeight": "46px !important"}, "& .title": {"fontSize": 19}}
+_STYLE = {"& .MuiToolbar-root": {"minHeight": "46px !important"}, "& .title": {"fontSize": 19}}
+_STYLE["&.mui-dark"] = parts.DARK
+_STYLE["&.mui-dark .MuiAppBar-root"] = {"background": "#0d3a56", "color": "white"}
 _WELCOME = (
     '<div style="max-width:520px;margin:140px auto;font-size:15px;line-height:1.55">'
     '<h2 style="font-weight:500">No runs yet</h2>'
@@ -58,6 +65,9 @@ def serve(runs: Path, port: int) -> None:
 class Workbench:
     def __init__(self, root: Path) -> None:
         self._root = root
+        # Names in the address are only ever looked up in the listing, and never made into paths.
+        asked = {k: v[0].decode(errors="replace") for k, v in pn.state.session_args.items()}
+        self._place, self._address = asked, ""
         self._board: Board | CompareBoard | None = None
         self._listing = Listing(root)
         self._upload: Upload | None = None
@@ -67,28 +77,40 @@ class Workbench:
         field = {"size": "small", "sizing_mode": "stretch_width", "margin": (12, 5, 4, 5)}
         self._run = mui.Select(label="Run", options=[], **field)
         self._group = mui.Select(label="Study", options=[], **field)
-        self._forms = {
-            _MODES[0]: [self._run, _heading("New run"), Launcher(root, self._started).panel]
-        }
+        self._all = parts.toggles([_ARCHIVED], [])
+        self._manage = Manage(root, self._moved, self._all)
+        self._all.param.watch(lambda _: self._list(), "value")
+        form = Launcher(root, self._started).panel
+        self._forms = {_MODES[0]: [self._run, self._manage.panel, _heading("New run"), form]}
         self._side = pn.Column(*self._forms[_MODES[0]], sizing_mode="stretch_width")
         self._main = pn.Column(parts.html(_WELCOME), sizing_mode="stretch_width", margin=(2, 6))
+        self._alert = parts.html()
         self.page = mui.Page(
             title="aal_dash",
-            sidebar=[self._mode, self._side],
-            main=[self._main],
+            sidebar=[self._mode, self._side, Keys(self._press)],
+            main=[pn.Column(self._alert, self._main, sizing_mode="stretch_width")],
             sidebar_width=272,
             theme_config=parts.THEME,
-            sx=_SLIM,
-            theme_toggle=False,
+            sx=_STYLE,
+            dark_theme=asked.get("theme") == "dark",
             busy_indicator=None,
         )
         with edit_readonly(self.page):
             self.page.busy = False  # or it would tell the browser of every poll
+        self._list(asked.get("run"), asked.get("study"))
+        if self._run.value != asked.get("run", self._run.value):
+            self._place = {}
+            self._alert.object = parts.box(
+                f"There is no run called {asked['run']}.", palette.DELETED
+            )
+        if "study" in asked:
+            self._mode.value = "Compare"
+        else:
+            self._open()
         self._run.param.watch(
             lambda _: self._open() if self._mode.value == _MODES[0] else None, "value"
         )
         self._group.param.watch(lambda _: self._open() if self._comparing else None, "value")
-        self._list()
         pn.state.onload(self._poll)
 
     @property
@@ -102,19 +124,51 @@ class Workbench:
     def _refresh(self) -> None:
         if self._board:
             self._board.refresh()
+        self._write_address()
 
-    def _list(self) -> None:
-        """What is on screen stays there when another run appears."""
-        self._listing.refresh()
-        for select, names in ((self._run, self._listing.runs), (self._group, self._listing.groups)):
-            parts.offer(select, list(names))
+    def _write_address(self) -> None:
+        where = {}
+        if self._board:
+            where = {"study": self._group.value} if self._comparing else {"run": self._run.value}
+            where |= self._board.place
+        address = urlencode(where | ({"theme": "dark"} if self.page.dark_theme else {}))
+        if address != self._address and pn.state.location:
+            self._address, pn.state.location.search = address, f"?{address}" * bool(address)
+
+    def _press(self, key: str) -> None:
+        if self._board:
+            self._board.press(key)
+
+    def _list(self, run: str | None = None, group: str | None = None) -> None:
+        """Unless others are named, what is on screen stays there when another run appears."""
+        listing = self._listing
+        listing.refresh()
+        if run in listing.archived:
+            self._all.value = [_ARCHIVED]
+        runs = [name for name in listing.runs if self._all.value or name not in listing.archived]
+        self._all.visible = bool(listing.archived)
+        for select, names, wanted in ((self._run, runs, run), (self._group, listing.groups, group)):
+            parts.offer(select, list(names), wanted=wanted)
             select.visible = bool(names)
 
     def _started(self, folder: Path) -> None:
-        self._list()
-        (self._group if self._comparing else self._run).value = folder.name
+        self._list(**{"group" if self._comparing else "run": folder.name})
         if self._mode.value == "Your data":
             self._mode.value = _MODES[0]
+
+    def _moved(self, folder: Path | None) -> None:
+        hidden = not folder or (archived(folder) and not self._all.value)
+        self._list(None if hidden or not folder else self._listing.name(folder))
+        self._manage.show(self._listing.runs.get(self._run.value))
+
+    def _forked(self, *branches: Path) -> None:
+        """Open the two side by side."""
+        self._list()
+        listing = self._listing
+        self._list(group=next(n for n, g in listing.groups.items() if branches[1] in g.runs))
+        self._mode.value = "Compare"
+        assert isinstance(self._board, CompareBoard)
+        self._board.pair(*map(listing.name, branches))
 
     def _switch(self, _: Any) -> None:
         if self._mode.value == "Your data" and not self._upload:
@@ -129,15 +183,17 @@ class Workbench:
     def _open(self) -> None:
         if self._board:
             self._board.close()
-        self._board = None
+            self._alert.object = ""
+        self._board, place, self._place = None, self._place, {}
+        self._manage.show(self._listing.runs.get(self._run.value))
         if self._upload and self._mode.value == "Your data":
             self._main[:] = [self._upload.panel]
             return
         listing, name = self._listing, (self._group if self._comparing else self._run).value
         if self._comparing and name in listing.groups:
-            self._board = CompareBoard(name, listing)
+            self._board = CompareBoard(name, listing, place.get("view", ""))
         elif not self._comparing and name in listing.runs:
-            self._board = Board(listing.runs[name])
+            self._board = Board(listing.runs[name], None, place, self._root, self._forked)
         welcome = _NO_STUDY if self._comparing else _WELCOME
         self._main[:] = [self._board.panel if self._board else parts.html(welcome)]
 

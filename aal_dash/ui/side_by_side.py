@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import panel as pn
+from bokeh.events import RangesUpdate
 
 from aal_dash.core.errors import Error
 from aal_dash.core.layout import Layout, layout_path
@@ -15,8 +15,12 @@ from aal_dash.studies.members import Member
 from aal_dash.ui import parts
 from aal_dash.ui.controls import Timeline
 from aal_dash.ui.listing import Listing
-from aal_dash.viz import charts, frames, live, palette
-from aal_dash.viz.words import metric_label, number, plain
+from aal_dash.viz import palette
+from aal_dash.viz.live import charts
+from aal_dash.viz.live.grid import Trajectory
+from aal_dash.viz.live.map import Map
+from aal_dash.viz.scene import Scene, Story
+from aal_dash.viz.words import number
 
 _WIDE = {"sizing_mode": "stretch_width"}
 
@@ -47,6 +51,13 @@ class SideBySide:
         for choice, name in zip(self._choices, first[:2] * 2, strict=False):
             parts.offer(choice, sorted(names.values()), name)
 
+    def choose(self, *names: str) -> None:
+        for choice, name in zip(self._choices, names, strict=True):
+            choice.param.update(options=sorted(self._listing.runs), value=name)
+
+    def press(self, key: str) -> None:
+        self._timeline.press(key)
+
     def refresh(self) -> None:
         folders = [self._listing.runs.get(choice.value) for choice in self._choices]
         if None in folders:
@@ -76,10 +87,23 @@ class SideBySide:
         if same:
             for left, right in zip(*(side.figures for side in self._sides), strict=True):
                 right.update(x_range=left.x_range, y_range=left.y_range)
+        for side in self._sides:
+            side.large.figure.on_event(RangesUpdate, self._zoom)
         self._view.visible = any(log.pool.pairs is not None for log in logs)
         self._so_far.visible = any(side.map for side in self._sides)
         self._shown = (folders, self._view.value), None
         self._body[:] = [side.panel for side in self._sides]
+
+    def _zoom(self, event: Any) -> None:
+        for side in self._sides:
+            if (
+                event.x0 < event.x1
+                and event.y0 < event.y1
+                and side.large.figure.x_range is event.model.x_range
+            ):
+                side.large.zoom((event.x0, event.y0, event.x1, event.y1))
+        self._shown = self._shown[0], None
+        self._draw()
 
     def _draw(self) -> None:
         if not self._sides:
@@ -97,19 +121,15 @@ class SideBySide:
 class _Side:
     def __init__(self, log: Log, grid: bool, layouts: Path) -> None:
         history, pool = log.history, log.history.pool
-        self.log, self._layouts, self._groups = log, layouts, frames.Groups.of(history)
-        self._grid = (
-            live.Trajectory(frames.Grid.of(history)) if grid and pool.pairs is not None else None
-        )
-        self.map = None if self._grid else live.Map(history, self._groups)
+        self.log, self._layouts = log, layouts
+        self._story = story = Story(history, log.folder)
+        self.large = large = Trajectory(story) if grid and pool.pairs is not None else Map(story)
+        self.map = large if isinstance(large, Map) else None
         self._placed = ""
         if self.map and not layout_path(layouts, "tsne").is_file():
             with suppress(OSError):  # someone else's run keeps its PCA
                 launch_layouts(layouts)
-        metric = metric_label(pool, pool.metrics[0])
-        self._curve = charts.Lines("curve", plain("bought"), metric, {metric: palette.ACCENT})
-        self._bars = charts.Bars(self._groups, frames.distribution(history, self._groups, 0))
-        large: Any = self._grid or self.map
+        self._curve, self._bars = charts.Curve(story), charts.Bars(story)
         self.figures = [large.figure, self._curve.figure, self._bars.figure]
         self._headline, self._caption = parts.html(margin=(0, 10, 4, 10)), parts.html()
         body = [
@@ -135,14 +155,17 @@ class _Side:
     def show(self, round: int, rounds: int, so_far: bool) -> None:
         history, metric = self.log.history, self.log.history.pool.metrics[0]
         closed = history.rounds[min(round, len(history.rounds) - 1)]
-        if self._grid:
-            self._grid.show(history.stays(), closed.round, [*frames.REASONS, "deleted"], rounds)
-            self._caption.object = parts.small("● added and ✕ deleted, up to this round.")
-        elif self.map and self._placed:
-            self.map.show(history, history.stays(), closed.round, so_far)
-        curve = [(each.bought, each.metrics[metric]) for each in history.rounds]
-        self._curve.show(np.array(curve, float), closed.round)
-        self._bars.show(frames.distribution(history, self._groups, closed.round))
+        if self._story.rounds != len(history.rounds):
+            self._story = Story(history, self.log.folder, self._story.groups)
+        scene = Scene(self._story, closed.round)
+        if isinstance(self.large, Trajectory):
+            self.large.rounds = rounds
+            self._caption.object = parts.small(self.large.show(scene))
+        elif self._placed:
+            self.large.so_far = so_far
+            self.large.show(scene)
+        self._curve.show(scene)
+        self._bars.show(scene)
         figures = f"bought {closed.bought:,} · train {closed.train:,}"
         self._headline.object = (
             f"<div data-side><b>Round {closed.round}</b>{' (its last)' * (closed.round < round)}"

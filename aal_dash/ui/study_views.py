@@ -21,9 +21,10 @@ _ACROSS, _MULTIPLES = 5, 20
 _PAIRS = 8  # the names of more would overlap
 _TABLE = f"""
 table {{ border-collapse: collapse; width: 100%; font-size: 12px; white-space: nowrap }}
-th, td {{ text-align: right; padding: 3px 6px; border-bottom: 1px solid {palette.FAINT} }}
+th, td {{ text-align: right; padding: 3px 6px }}
+th, td {{ border-bottom: 1px solid {palette.themed(palette.FAINT)} }}
 th:first-child, td:first-child {{ text-align: left; padding-left: 0 }}
-th {{ color: {palette.MUTED}; font-weight: 400 }}
+th {{ color: {palette.themed(palette.MUTED)}; font-weight: 400 }}
 """
 
 
@@ -77,7 +78,8 @@ class Summary:
         for measure, title in wording.measures(comparison).items():
             self._forests[measure].show(table[table["measure"] == measure], title)
         card = (
-            f"background:white;border:1px solid {palette.FAINT};border-radius:8px;padding:8px 10px"
+            f"background:{palette.themed(palette.PAPER)};"
+            f"border:1px solid {palette.themed(palette.FAINT)};border-radius:8px;padding:8px 10px"
         )
         cards = (
             f'<div style="{card};flex:1 1 auto;overflow:auto"><b style="font-size:13px">'

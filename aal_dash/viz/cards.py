@@ -28,19 +28,21 @@ def picture(task: Task, row: int, size: int) -> str:
         sharp = "image-rendering:pixelated;" * (4 * image.height < size or image.height <= 32)
         return _img("png", png.getvalue(), f"height:{size}px;{sharp}")
     if smiles := tables.items(task, [row]).iloc[0].get("smiles"):
-        svg = molecules.drawing(smiles, size * 3 // 2, size)
+        svg = molecules.drawing(smiles, 3 * max(size // 2, 70), max(size, 140))  # or lines crowd
         return _img("svg+xml", svg.encode(), f"height:{size}px;")
     return ""
 
 
-def fields(item: "dict[Any, Any]") -> str:
+def fields(item: "dict[Any, Any]", size: int = 13) -> str:
+    name_style = f"color:{palette.themed(palette.MUTED)};vertical-align:top;"
+    name_style += f"padding:{size - 11}px {size}px {size - 11}px 0"
     rows = (
-        f'<tr><td style="color:{palette.MUTED};padding:2px 14px 2px 0;vertical-align:top">'
+        f'<tr><td style="{name_style}">'
         f'{escape(str(name))}</td><td style="overflow-wrap:anywhere">{escape(_short(value))}'
         "</td></tr>"
         for name, value in item.items()
     )
-    return f'<table style="font-size:13px;border-collapse:collapse">{"".join(rows)}</table>'
+    return f'<table style="font-size:{size}px;border-collapse:collapse">{"".join(rows)}</table>'
 
 
 def _short(value: Any) -> str:

@@ -1,5 +1,6 @@
 """The data of every picture, as pure functions of a history. Screen and paper both draw these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +16,6 @@ from aal_dash.viz import palette
 from aal_dash.viz.words import capitalised
 
 REASONS = ("greedy", "uncertain", "other")
-_BINS = 10  # at most, roughly
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +32,15 @@ class Groups:
         pool = history.pool
         if pool.kind == "classes":
             return cls("Class", list(pool.classes), palette.groups(len(pool.classes), False), None)
-        edges = _round_edges(known(history))
+        return cls.binned(capitalised(pool.quantity), known(history), palette.VALUES, 10)
+
+    @classmethod
+    def binned(cls, title: str, values: Array, colours: Sequence[str], bins: int) -> "Groups":
+        """About so many bins at most, with round edges."""
+        edges = _round_edges(values, bins)
         text = [f"{edge:g}" for edge in edges]
         names = [f"< {text[0]}", *map("{}–{}".format, text, text[1:]), f"≥ {text[-1]}"]
-        title = capitalised(pool.quantity)
-        return cls(title, names, palette.groups(len(names), True), edges)
+        return cls(title, names, palette.ramp(colours, len(names)), edges)
 
     def codes(self, labels: Array) -> Array:
         """Each label's group. An unknown label gets the code after the last."""
@@ -52,13 +56,13 @@ def known(history: History) -> Array:
     return np.where(np.isnan(history.labels), history.pool.truth, history.labels)
 
 
-def _round_edges(values: Array) -> Array:
+def _round_edges(values: Array, bins: int) -> Array:
     values = values[~np.isnan(values)]
     low, high = np.quantile(values, [0.01, 0.99]) if len(values) else (0, 0)
     if low == high:
         return np.array([low])
-    power = 10 ** np.floor(np.log10((high - low) / _BINS))
-    step = next(s * power for s in (1, 2, 2.5, 5, 10) if (high - low) / (s * power) <= _BINS + 1)
+    power = 10 ** np.floor(np.log10((high - low) / bins))
+    step = next(s * power for s in (1, 2, 2.5, 5, 10) if (high - low) / (s * power) <= bins + 1)
     return np.asarray(np.arange(np.floor(low / step) + 1, np.floor(high / step) + 1) * step)
 
 

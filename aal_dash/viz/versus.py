@@ -19,7 +19,7 @@ from bokeh.plotting import figure
 
 from aal_dash.core.types import Array
 from aal_dash.viz import look, palette
-from aal_dash.viz.charts import MAX_POINTS
+from aal_dash.viz.live.charts import MAX_POINTS
 from aal_dash.viz.words import literal
 
 Line = tuple[str, str, Array, Array]  # name, colour, x, y

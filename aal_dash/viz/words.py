@@ -1,5 +1,6 @@
 """Names and numbers as the screen and the paper show them."""
 
+from aal_dash.core.history import History
 from aal_dash.core.task import Pool
 
 _PLAIN = {
@@ -34,6 +35,17 @@ def metric_label(pool: Pool, metric: str) -> str:
     if metric == "best":
         return f"Best {pool.quantity}"
     return f"{plain(metric)} (log10)" if pool.unit and metric.endswith("rmse") else plain(metric)
+
+
+def headline(history: History, round: int) -> dict[str, str]:
+    closed = history.rounds[round]
+    figures = {"Round": f"{round}", "Bought": f"{closed.bought:,}", "Train": f"{closed.train:,}"}
+    for metric in list(closed.metrics)[:2]:
+        figures[metric_label(history.pool, metric)] = number(closed.metrics[metric])
+    if history.pool.noise:
+        for name in ("precision", "recall"):
+            figures[f"Deletion {name}"] = number(closed.metrics[f"deletion_{name}"])
+    return figures
 
 
 def number(value: float | None) -> str:

@@ -15,6 +15,7 @@ class Method:
     needs: Kind | None = None
     committee: bool = False
     action: Literal["add", "delete"] = "add"
+    predicts: bool = True  # it needs the whole pool's predictions
 
 
 def _search(help: str) -> Method:
@@ -27,9 +28,13 @@ METHODS = {
     "expected-improvement": _search("The most to gain over the best label so far"),
     "top-k-chance": _search("The best chance of being in the top k"),
     "narrowing": Method("covering", "Diverse at first, and more uncertain as the labels grow"),
-    "coreset": Method("covering", "The farthest from everything that has a label"),
-    "typiclust": Method("covering", "The most typical item of each cluster that lacks a label"),
-    "maxherding": Method("covering", "What best stands for the part of the pool not yet covered"),
+    "coreset": Method("covering", "The farthest from everything that has a label", predicts=False),
+    "typiclust": Method(
+        "covering", "The most typical item of each cluster that lacks a label", predicts=False
+    ),
+    "maxherding": Method(
+        "covering", "What best stands for the part of the pool not yet covered", predicts=False
+    ),
     "bald": Method("information", "Where plausible models disagree most"),
     "badge": Method("information", "What would move the model far, and in different directions"),
     "bait": Method("information", "What would most lower the model's error over the pool"),
