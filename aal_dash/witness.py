@@ -48,5 +48,5 @@ class Witness:
             if before.pool.kind == history.pool.kind and len(before.pool) == len(history.pool):
                 recipe = Recipe(**log.recipe_after(log.events_through(round)))
                 loop.ask(before, recipe, unbought_of(before), len(before.pool))
-            self.asked(loop, round, [move for move in history.moves if move.round == round])
+            self.asked(loop, round, history.moves_of(round))
         Snapshot.of(round, loop.recall(history, round).samples).keep(log.folder)

@@ -1,6 +1,7 @@
 """The state of a run, replayed from its events."""
 
 from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -108,6 +109,10 @@ class History:
         if round is not None and not -len(self.rounds) <= round < len(self.rounds):
             raise Error(f"There is no round {round}: this run has 0 to {len(self.rounds) - 1}.")
         return self.rounds[-1 if round is None else round]
+
+    def moves_of(self, round: int) -> list[Move]:
+        first, end = (bisect_left(self.moves, (r,)) for r in (round, round + 1))
+        return self.moves[first:end]
 
     def training(self, round: int) -> tuple[Rows, Array]:
         """The rows and labels that a round's model was trained on."""

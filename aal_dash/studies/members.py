@@ -65,6 +65,7 @@ class Member:
             table.insert(0, "seed", self.seed)
             table.insert(0, "recipe", self.recipe)
             self._table = pd.concat([table, held_table], axis=1)
+        self._table["recipe"] = self.recipe  # which changes when a namesake appears
         return self._table if counts else self._table[["recipe", "seed", *self.log.columns]]
 
     @property

@@ -88,7 +88,6 @@ class CompareBoard:
 
     def pair(self, *names: str) -> None:
         self._side.choose(*names)
-        self._tab.value = "Side by side"
 
     def press(self, key: str) -> None:
         if self._tab.value == "Side by side":

@@ -17,8 +17,8 @@ from aal_dash.viz.files import to_csv
 PAGE = 48
 _PREVIEW = 8
 _HINT = (
-    "Point at an item in any view to see it here, and click to keep it. To select, drag a lasso "
-    "on the map, or click a bar or an arc."
+    "Point at an item to see it, and click to keep it. To select, drag a lasso or click a bar or "
+    "an arc. ← and → move the round."
 )
 _SCROLLS = {"overflow": "auto", "min-height": "0", "flex": "1 1 0"}
 _TABLE = f"""
@@ -79,7 +79,8 @@ class Inspector:
         scene = self._desk.scene
         row = scene.focus if self.hovered is None else self.hovered
         if row is None:
-            self._item.object = parts.small(_HINT)
+            picks = "" if scene.selection else self.pointable(inspection.picks(scene), hover=False)
+            self._item.object = parts.small(_HINT) + picks
             return
         text = inspection.item(scene, row, self._items.task, self._items.picture(row, 112))
         self._item.object = self._waiting() + text
@@ -90,13 +91,15 @@ class Inspector:
         tiles = inspection.gallery(self._desk.scene, rows, pictures, width)
         return self._waiting() + self.pointable(tiles)
 
-    def pointable(self, html: str) -> str:
+    def pointable(self, html: str, hover: bool = True) -> str:
         def relay(kind: str) -> str:
             row = "+(event.target.closest('[data-row]')?.dataset.row ?? -1)" if kind else "-1"
+            tags = f"'{kind}', {row}" + ", Date.now()" * (kind == "tap")
             model = f"page.get_model_by_id('{self._relay.id}')"
-            return f"for (const page of Bokeh.documents) {model}?.setv({{tags: ['{kind}', {row}]}})"
+            return f"for (const page of Bokeh.documents) {model}?.setv({{tags: [{tags}]}})"
 
-        events = {"onmouseover": relay("hover"), "onclick": relay("tap"), "onmouseleave": relay("")}
+        events = {"onclick": relay("tap")}
+        events |= {"onmouseover": relay("hover"), "onmouseleave": relay("")} if hover else {}
         handlers = " ".join(f'{name}="{escape(code)}"' for name, code in events.items())
         return f"<div {handlers}>{html}</div>"
 

@@ -28,7 +28,7 @@ class Manage:
             for name in ("Rename", "Archive", "Remove")
         ]
         self._question = parts.html(margin=(4, 3))
-        self._name = parts.control(pn.widgets.TextInput, **_WIDE)
+        self._name = parts.control(pn.widgets.TextInput, placeholder="Its name", **_WIDE)
         self._yes = parts.button("Yes", self._confirm, small=True)
         answers = pn.Row(self._yes, parts.button("Cancel", self._close, small=True), margin=(5, 0))
         self._dialog = pn.Column(self._question, self._name, answers, visible=False, **_WIDE)

@@ -166,6 +166,7 @@ class Workbench:
         self._list()
         listing = self._listing
         self._list(group=next(n for n, g in listing.groups.items() if branches[1] in g.runs))
+        self._place = {"view": "Side by side"}
         self._mode.value = "Compare"
         assert isinstance(self._board, CompareBoard)
         self._board.pair(*map(listing.name, branches))

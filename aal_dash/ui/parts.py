@@ -86,7 +86,8 @@ def state(word: str, detail: str, share: float | None = None) -> str:
 def key(entries: list[tuple[str, str, str]]) -> str:
     """A legend of (mark, colour, name)."""
     items = (
-        f'<span style="white-space:nowrap"><b style="color:{colour};filter:{palette.FILTER}">{mark}</b> '
+        f'<span style="white-space:nowrap"><b style="color:{colour};filter:{palette.FILTER}">'
+        f"{mark}</b> "
         f"{escape(name)}</span>"
         for mark, colour, name in entries
     )
@@ -129,10 +130,7 @@ def row(*cards: Any, **options: Any) -> pn.Row:
 
 
 def plot(figure: Any) -> pn.pane.Bokeh:
-    figure.styles = {
-        "filter": palette.FILTER,
-        "--bokeh-outline-width": "0",
-    }  # else a click frames it
+    figure.styles = {"filter": palette.FILTER}
     return pn.pane.Bokeh(figure, sizing_mode="stretch_both", margin=(0, 4), theme=look.THEME)
 
 

@@ -23,6 +23,7 @@ const pixel = [x_scale.invert(sx + 1) - x, y_scale.invert(sy - 1) - y]
 const send = () => plot.tags = [kind, Date.now(), x, y, ...pixel]
 clearTimeout(plot._resting)
 kind == "tap" ? send() : plot._resting = setTimeout(send, 50)
+cb_context.index.get_one(plot).canvas_view.events_el.style.outline = "none"  // or a click frames it
 """
 
 

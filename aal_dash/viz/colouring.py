@@ -57,8 +57,11 @@ def _uncertainty(scene: Scene) -> Colouring:
     snapshot, remark = scene.beliefs()
     if np.isnan(snapshot.uncertainty).all():
         raise Empty("This learner is no committee, so it has no uncertainty about values.")
-    span = np.array([0, 0.7]) if snapshot.classes else snapshot.uncertainty
-    groups = Groups.binned("Uncertainty", span, palette.DOUBT, 7)
+    edges = np.arange(1, 7) / 10
+    if not snapshot.classes:  # a spread has no natural scale, so the bins follow its ranks
+        ranked = np.nanquantile(snapshot.uncertainty, [0.4, 0.65, 0.8, 0.9, 0.97])
+        edges = np.unique([float(f"{edge:.3g}") for edge in ranked])
+    groups = Groups.parted("Uncertainty", edges, palette.DOUBT)
     what = "1 less the likeliest class's chance" if snapshot.classes else "the predictions' spread"
     return Colouring(groups, groups.codes(snapshot.uncertainty), f" Uncertainty is {what}.{remark}")
 

@@ -37,7 +37,10 @@ class Groups:
     @classmethod
     def binned(cls, title: str, values: Array, colours: Sequence[str], bins: int) -> "Groups":
         """About so many bins at most, with round edges."""
-        edges = _round_edges(values, bins)
+        return cls.parted(title, _round_edges(values, bins), colours)
+
+    @classmethod
+    def parted(cls, title: str, edges: Array, colours: Sequence[str]) -> "Groups":
         text = [f"{edge:g}" for edge in edges]
         names = [f"< {text[0]}", *map("{}–{}".format, text, text[1:]), f"≥ {text[-1]}"]
         return cls(title, names, palette.ramp(colours, len(names)), edges)

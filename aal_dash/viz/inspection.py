@@ -16,6 +16,8 @@ from aal_dash.viz.scene import STATES, Scene, Selection
 from aal_dash.viz.words import number
 
 _FEATURES = 6  # shown of an item that has nothing else to show
+_CLIPPED = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap;cursor:pointer"
+_VERBS = {"add": ("▲", "Added", palette.ADDED), "delete": ("✕", "Deleted", palette.DELETED)}
 
 
 def find(pool: Pool, text: str) -> Selection:
@@ -108,10 +110,31 @@ def item(scene: Scene, row: int, task: Task | None, picture: str) -> str:
     )
 
 
+def picks(scene: Scene) -> str:
+    """What the round added and deleted and why, with the first few of each."""
+    history, groups = scene.story.history, dict[tuple[str, str], list[int]]()
+    for move in history.moves_of(scene.round):
+        groups.setdefault((move.action, move.reason), []).append(move.row)
+    lines = []
+    for (action, reason), rows in groups.items():
+        mark, verb, colour = _VERBS[action]
+        lines.append(
+            f'<div style="margin-top:6px"><b style="color:{colour}">{mark}</b> '
+            f"<b>{verb} {len(rows):,}</b>: {escape(reason)}</div>"
+        )
+        labels = history.pool.spell(scene.story.labels[first := rows[: max(12 // len(groups), 2)]])
+        lines += [
+            f'<div data-row="{row}" style="{_CLIPPED};display:flex;gap:8px;padding-left:14px">'
+            f'<span style="{_CLIPPED};flex:1">{escape(history.pool.ids[row])}</span>'
+            f"{'' if label is None else escape(_text(label)[:16])}</div>"
+            for row, label in zip(first, labels, strict=True)
+        ]
+    return f'<div style="font-size:11.5px;line-height:1.4">{"".join(lines)}</div>'
+
+
 def gallery(scene: Scene, rows: Rows, pictures: list[str], size: int) -> str:
     story, tiles = scene.story, []
-    style = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap;cursor:pointer;"
-    style += "text-align:center;font-size:10px;min-width:0;"
+    style = f"{_CLIPPED};text-align:center;font-size:10px;min-width:0"
     for row, label, picture in zip(
         rows, story.pool.spell(story.labels[rows]), pictures, strict=True
     ):

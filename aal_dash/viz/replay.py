@@ -41,8 +41,9 @@ def page(story: Story, layout: Layout, about: str, recipe: str) -> str:
     rounds = np.unique(np.linspace(0, story.rounds - 1, MAX_FRAMES).astype(int)).tolist()
     frames, changes = _record(document, views, story, rounds)
     text = files(__package__).joinpath("replay.html").read_text(encoding="utf-8")
-    template: jinja2.Template = jinja2.Template(text, autoescape=True)
-    return template.render(
+    jinja = jinja2.Environment(autoescape=True)
+    jinja.policies["json.dumps_kwargs"] = {}  # unsorted, since a model is defined where first met
+    return jinja.from_string(text).render(
         name=story.folder.name,
         about=about,
         recipe=recipe,

@@ -22,7 +22,7 @@ def rounds(log: Log) -> pd.DataFrame:
 
 def picks(history: History, round: int | None = None) -> pd.DataFrame:
     """Every addition and deletion, or one round's, with the label as it is known now."""
-    moves = [move for move in history.moves if round in (None, move.round)]
+    moves = history.moves if round is None else history.moves_of(round)
     table = Export(moves, columns=list(Move._fields)).astype({"round": int, "score": float})
     rows = table.pop("row").to_numpy(np.intp)
     table = table.assign(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,8 +15,11 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from aal_dash.core.layout import layout_path
+from tests.fixtures.driving import reaches
+
 APP = Path(__file__).parents[2] / "apps" / "explorer.py"
-PATIENCE = 120  # seconds. It only ends a test that hangs, so a slow machine has room.
+PATIENCE = 35  # seconds. It only ends a test that hangs, so a slow machine has room.
 LOOPBACK = ("127.0.0.1", "localhost")
 
 
@@ -115,3 +119,29 @@ def page(browser):
     yield context.new_page()
     context.close()
     assert not faults, "\n".join(faults)
+
+
+@pytest.fixture(scope="module")
+def shared(serve_all, tmp_path_factory):
+    """One server for most tests. The page opens on the newest run, which is each test's own."""
+    runs = tmp_path_factory.mktemp("runs")
+    url = serve_all(runs)
+    return runs, url, serve_all.processes[url]
+
+
+@pytest.fixture
+def runs(shared):
+    return shared[0]
+
+
+@pytest.fixture
+def visit(shared, page):
+    def visit(run, address=""):
+        """PCA stands in for t-SNE, whose arrival would change the page in mid-test."""
+        shutil.copy(layout_path(run.folder, "pca"), layout_path(run.folder, "tsne"))
+        page.goto(shared[1] + address)
+        page.get_by_role("status").hover()  # waits until the loading screen has gone
+        if len(run.rounds) and "round=" not in address:
+            reaches(page, len(run.rounds) - 1)
+
+    return visit

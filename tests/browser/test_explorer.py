@@ -1,116 +1,29 @@
 """The served explorer, driven as a visitor drives it."""
 
 import re
-import shutil
-import time
 from contextlib import suppress
 
-import numpy as np
 import psutil
 import pytest
 from playwright.sync_api import expect
-from sklearn.naive_bayes import GaussianNB
 
 import aal_dash as ad
-from aal_dash.core.layout import layout_path
-
-VIEWS = ("map", "curve", "bars", "shift", "network")
-VIEW = "((name) => [...Bokeh.index.all_views()].find((view) => view.model.name == name))"
-MODEL = f"((name) => {VIEW}(name)?.model)"
-# For each of a figure's layers, the rows that it draws.
-DRAWN = f"""name => {MODEL}(name).renderers.map(({{data_source, view}}) =>
-    Object.entries(data_source.data).filter(([column]) => column != "image")
-        .map(([_, values]) => [...view.indices].map((row) => String(values[row]))))"""
-
-
-@pytest.fixture(scope="module")
-def shared(serve_all, tmp_path_factory):
-    """One server for most tests. The page opens on the newest run, which is each test's own."""
-    runs = tmp_path_factory.mktemp("runs")
-    url = serve_all(runs)
-    return runs, url, serve_all.processes[url]
-
-
-@pytest.fixture
-def runs(shared):
-    return shared[0]
-
-
-@pytest.fixture
-def visit(shared, page):
-    def visit(run):
-        """PCA stands in for t-SNE, whose arrival would change the page in mid-test."""
-        shutil.copy(layout_path(run.folder, "pca"), layout_path(run.folder, "tsne"))
-        page.goto(shared[1])
-        page.get_by_role("status").hover()  # waits until the loading screen has gone
-        if len(run.rounds):
-            reaches(page, len(run.rounds) - 1)
-
-    return visit
-
-
-def blobs(folder, names=("a", "b"), size=60, ids=None, **fields):
-    """A run whose rounds take no time."""
-    rng = np.random.default_rng(0)
-    y = np.arange(size) % len(names)
-    task = ad.Arrays(rng.normal(y[:, None], 1, (size, 3)), np.array(names)[y], ids=ids)
-    fields = {"add": ad.Top("entropy", 3), "delete": ad.Random(1), **fields}
-    return ad.Run(folder, task, ad.Recipe(learner=GaussianNB(), start=12, **fields), seed=0)
-
-
-def press(page, label):
-    page.get_by_role("button", name=label, exact=True).click()
-
-
-def choose(page, field, option):
-    page.get_by_role("combobox", name=re.compile(f"^{field}")).click()
-    page.get_by_role("menuitem", name=option, exact=True).click()
-
-
-def fill(page, field, text):
-    page.get_by_label(field, exact=True).fill(text)
-    page.keyboard.press("Enter")
-
-
-def figure(page, name):
-    return page.locator(f'[data-figure="{name}"] b')
-
-
-def reaches(page, round):
-    expect(figure(page, "Round")).to_have_text(str(round))
-
-
-def says(page, state):
-    expect(page.get_by_role("status")).to_contain_text(state)
-
-
-def draws(page, layer, count):
-    model = f"{MODEL}('{layer}')"
-    page.wait_for_function(
-        f"({model}?.visible === false ? 0 : {model}?.view.indices.count) == {count}"
-    )
-
-
-def drawn(page, views):
-    return {view: page.evaluate(DRAWN, view) for view in views}
-
-
-def frame(page, view):
-    ends = "[plot.x_range, plot.y_range].flatMap(({start, end}) => [start, end])"
-    return page.evaluate(f"name => {{ const plot = {MODEL}(name); return {ends} }}", view)
-
-
-def box(page, view):
-    script = f"name => {VIEW}(name).el.getBoundingClientRect().toJSON()"
-    return page.evaluate(script, view)
-
-
-def until(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.1)
-    pytest.fail("It never happened.")
+from tests.fixtures.driving import (
+    MODEL,
+    VIEWS,
+    blobs,
+    box,
+    choose,
+    drawn,
+    draws,
+    figure,
+    fill,
+    frame,
+    press,
+    reaches,
+    says,
+    until,
+)
 
 
 def has_torch(process):
@@ -269,7 +182,7 @@ def test_an_update_is_small_and_keeps_the_zoom(data, runs, visit, page, task, re
         page.keyboard.up("Control")
         until(lambda view=view, whole=whole: frame(page, view) != whole)
         zoomed[view] = frame(page, view)
-    page.wait_for_function(f"{MODEL}('backdrop').data_source.data.x[0] == {zoomed['map'][0]}")
+    page.wait_for_function(f"{MODEL}('pool picture').data_source.data.x[0] == {zoomed['map'][0]}")
     run.step()  # by the end of which all that the zoom asked for has come
     reaches(page, 2)
 

@@ -133,12 +133,11 @@ class Predicted(Plane):
     title = "Predicted against measured"
 
     def __init__(self, story: Story) -> None:
-        low, high = np.nanquantile(story.labels, [0.0003, 0.9997]).tolist()
-        low, high = low - (margin := 0.04 * (high - low) or 1), high + margin
         plot = chart("predicted", f"Measured {story.pool.quantity}", "Predicted")
-        super().__init__(plot, (low, low, high, high), _PIXELS)
+        super().__init__(plot, _square(np.nanquantile(story.labels, [0.0003, 0.9997])), _PIXELS)
         self._all = Cloud(plot, "predictions", _PIXELS)
-        plot.line([low, high], [low, high], color=palette.MUTED, line_dash="dashed")
+        ends = [float(np.nanmin(story.labels)), float(np.nanmax(story.labels))]
+        plot.line(ends, ends, color=palette.MUTED, line_dash="dashed")
         self.finish()
         self.front.opacity = None
 
@@ -146,6 +145,8 @@ class Predicted(Plane):
         rows, labels, predictions, about = unseen(scene)
         self.xy = np.full((len(scene.story.pool), 2), np.nan, np.float32)
         self.xy[rows] = np.column_stack([labels, predictions])
+        if scene.story.pool.campaign and not self.zoomed:
+            self.frame(_square(self.xy[rows]))
         chosen = rows[scene.chosen[rows]]
         for cloud, some, colour in (
             (self._all, rows if scene.selection else rows[:0], palette.GREY),
@@ -156,3 +157,9 @@ class Predicted(Plane):
         self.ring(scene)
         rmse = number(float(np.sqrt(np.mean((labels - predictions) ** 2))))
         return f"A perfect model lies on the line; RMSE is {rmse}. {about}"
+
+
+def _square(values: Array) -> tuple[float, ...]:
+    low, high = float(values.min()), float(values.max())
+    margin = 0.04 * (high - low) or 1
+    return (low - margin,) * 2 + (high + margin,) * 2

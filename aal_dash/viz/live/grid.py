@@ -1,7 +1,7 @@
 """The picks on the ranked affinity grid, coloured by round."""
 
 import numpy as np
-from bokeh.models import ColorBar, LinearColorMapper
+from bokeh.models import BasicTicker, ColorBar, LinearColorMapper
 
 from aal_dash.core.history import Stays
 from aal_dash.core.types import Array, Rows
@@ -38,7 +38,8 @@ class Trajectory(Plane):
         self.added = stays.layer(plot, "picked", self.stays, line_color=None)
         self.deleted = stays.layer(plot, "dropped", self.stays, marker="x")
         for title, mapper in (("Round", self._by_round), ("Affinity (standardised)", heat)):
-            plot.add_layout(ColorBar(color_mapper=mapper, title=title), "right")
+            bar = ColorBar(color_mapper=mapper, title=title, ticker=BasicTicker(min_interval=1))
+            plot.add_layout(bar, "right")
         self.finish()
 
     def show(self, scene: Scene) -> str:

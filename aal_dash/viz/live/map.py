@@ -81,7 +81,8 @@ class Map(Plane):
             rows = scene.selection.rows
         else:
             rows = np.flatnonzero(codes < len(groups.names))
-        self.front.draw(self.xy[rows], codes[rows], groups.colours, self.bounds, pale=False)
+        colours = [*groups.colours, palette.ACCENT]  # the last is for selected items of no group
+        self.front.draw(self.xy[rows], codes[rows], colours, self.bounds, pale=False)
 
     def _show_stays(self, scene: Scene, usual: bool) -> None:
         story, round = scene.story, scene.round

@@ -35,7 +35,7 @@ class Why(View):
     def show(self, scene: Scene) -> str:
         spread, history = self._spread(scene), scene.story.history
         adding, score = spread.action == "add", spread.score
-        reasons = {m.row: m.reason for m in history.moves if m.round == scene.round}
+        reasons = {m.row: m.reason for m in history.moves_of(scene.round)}
         own = np.array([score in reasons.get(row, "") for row in spread.rows.tolist()], bool)
         # Of a mix, each score has its own picks. A method weighs more than what is shown here.
         rows, values = (part[own] if own.any() else part for part in (spread.rows, spread.values))
@@ -76,8 +76,7 @@ class Why(View):
         self.title = Why.title
         if scene.round == 0:
             raise Empty("Round 0 adds the starting set, before there is a model to score with.")
-        moves = scene.story.history.moves
-        reasons = dict.fromkeys(m.reason for m in moves if m.round == scene.round)
+        reasons = dict.fromkeys(m.reason for m in scene.story.history.moves_of(scene.round))
         if scene.spreads is None and set(reasons) - {"by hand"}:
             raise Empty("The scores of this round are not kept.")
         raise Empty(

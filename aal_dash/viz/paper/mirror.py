@@ -12,7 +12,7 @@ from bokeh import models
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
-from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from aal_dash.core.types import Array
 from aal_dash.viz import palette
@@ -172,7 +172,7 @@ def _axis(axes: Any, side: str, shown: Any, span: Any) -> None:
         format = getattr(shown.formatter, "format", "")
         counted(axis, whole=format in ("0", "0,0"))
         if format == "0%":
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
     axes.set(**{f"{side}lim": [None if np.isnan(end) else end for end in ends]})
     if not shown.visible:
         axis.set_visible(False)
