@@ -68,6 +68,24 @@ def test_the_batched_step_equals_plain_modules_under_torchs_sgd(momentum):
         torch.testing.assert_close(descent.towers().predict(grid)[member], plain(grid))
 
 
+@pytest.mark.parametrize(("momentum", "batch"), [(0.0, 7), (0.9, 7), (0.5, 70)])
+def test_the_compiled_step_equals_the_batched_one(momentum, batch):
+    rng = np.random.default_rng(0)
+    single = Towers.random(2, 30, 5, 8, rng)
+    double = Towers(*(part.double() for part in vars(single).values()))  # which is not compiled
+    pairs = torch.tensor(rng.integers([0, 30], [30, 35], (2, 150, 2)))
+    labels = torch.tensor(rng.normal(3, 1, (2, 150)))
+    compiled, batched = Descent(single, 0.003, momentum), Descent(double, 0.003, momentum)
+    for _ in range(15):
+        compiled.epoch(pairs, labels.float(), batch)
+        batched.epoch(pairs, labels, batch)
+    for name, weights in vars(batched.towers()).items():
+        assert (weights - getattr(double, name)).abs().max() > 0.01
+        torch.testing.assert_close(
+            getattr(compiled.towers(), name), weights.float(), atol=1e-4, rtol=0
+        )
+
+
 def test_scattered_pairs_are_predicted_as_a_whole_grid_is():
     towers = Towers.random(2, 50, 50, 8, np.random.default_rng(0))
     grid = torch.cartesian_prod(torch.arange(50), 50 + torch.arange(50))

@@ -13,12 +13,14 @@ and a gradient only adds to `rest` and `push` of its own row. This equals torch.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from importlib.util import find_spec
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+COMPILED = bool(find_spec("numba"))  # an offline GPU machine may lack it, and does not need it
 _relu_backward = torch.ops.aten.threshold_backward.grad_input
 
 
@@ -87,6 +89,9 @@ class Descent:
 
     def epoch(self, pairs: Tensor, labels: Tensor, batch: int) -> None:
         """`pairs` is (members, items, 2) and `labels` (members, items), each in its own order."""
+        if self.rest.is_cpu and self.rest.dtype == torch.float32 and COMPILED:
+            self._compiled_epoch(pairs, labels, batch)
+            return
         members, rows, _ = self.rest.shape
         first_rows = torch.arange(members, device=pairs.device)[:, None, None] * rows
         lookups, whole = pairs + first_rows, pairs.shape[1] // batch * batch
@@ -94,6 +99,25 @@ class Descent:
             if labels[:, part].numel():
                 index = lookups[:, part].unflatten(1, (-1, size)).permute(1, 3, 0, 2).flatten(1)
                 self._steps(index, labels[:, part].unflatten(1, (-1, size, 1)).transpose(0, 1))
+
+    def _compiled_epoch(self, pairs: Tensor, labels: Tensor, batch: int) -> None:
+        from aal_dash.learners import towers_cpu
+
+        width, start = self.rest.shape[2], self.decay
+        shapes = (
+            (2, batch, width),
+            (2, 2, width, width),
+            (4, 1, width),
+            (5, towers_cpu.BLOCK, width),
+        )
+        scratch: Any = tuple(torch.empty(shape).numpy() for shape in shapes)  # torch aligns them
+        groups = (self.layers, self.biases), (self.layer_speeds, self.bias_speeds)
+        for member, own in enumerate(zip(self.rest, self.push, pairs, labels, strict=True)):
+            rest, push, rows, y = (each.contiguous().numpy() for each in own)
+            weights, speeds = ((*a.numpy()[:, member], *b.numpy()[:, member]) for a, b in groups)
+            self.decay = towers_cpu.epoch(
+                rest, push, weights, speeds, rows, y, scratch, self.rate, self.momentum, start
+            )
 
     @torch.inference_mode()
     def _steps(self, lookups: Tensor, labels: Tensor) -> None:
