@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNS ?= runs
 
-.PHONY: run test lint gpu reproduce gallery
+.PHONY: run test lint bench gpu reproduce gallery
 
 run: .venv/.run
 	$(BIN)/panel serve apps/explorer.py --address 127.0.0.1 $(ARGS)
@@ -16,10 +16,16 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.dev
+	$(BIN)/python -m pip install -e '.[peers]'
+	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.explorer
+
 # With whichever Python has torch: a GPU machine may be offline and lack the dashboard's packages.
 gpu:
 	$(PYTHON) -m pytest tests/gpu
-	$(PYTHON) -m benchmarks.kiba_run
+	$(PYTHON) -m benchmarks.gpu $(ARGS)
 
 # The studies of docs/reproduction.md. They take hours, and resume where they stopped.
 STUDY := $(BIN)/aal-dash study --seed 10 --seeds 5

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,8 @@ class Study:
 
     `recipes` is a list, or a dict by the names to show; a new study defaults to `auto` and
     `random`. `seeds` is a count, by default 10, or the seeds themselves. Runs go to `workers` local
-    processes, or to a Dask `scheduler`: an address or a client. The rest is as for `Run`.
+    processes, or to a Dask `scheduler`: an address or a client. `together` two-tower runs
+    train as one batch: by default, a local GPU's share of them. The rest is as for `Run`.
     """
 
     def __init__(
@@ -49,12 +50,16 @@ class Study:
         device: str | None = None,
         workers: int | None = None,
         scheduler: Any = None,
+        together: int | None = None,
     ) -> None:
         self.folder = Path(folder).expanduser().absolute()
         if Log.exists(self.folder):
             raise Error(f"{folder} holds a run. Give the study a folder of its own.")
         if workers is not None and (workers < 1 or scheduler is not None):
             raise Error("Give either a number of workers, from 1 up, or a scheduler.")
+        if together is not None and together < 1:
+            raise Error(f"At least 1 run trains at a time, not {together}.")
+        self._together = together
         self._device, self._workers, self._scheduler = device, workers, scheduler
         self._own: dict[Path, Run] = {}  # runs with objects that only this process has
 
@@ -155,18 +160,20 @@ class Study:
 
     def _outcomes(self, runs: list[Path], limits: dict[str, Any]) -> Iterable[tuple[Path, str]]:
         away = [folder for folder in runs if folder not in self._own]
+        together = self._together or (None if self._scheduler is None else 1)
+        crews = executors.crews(away, together, self._workers, self._device)
         if self._scheduler is None:
-            executor = executors.local(len(away), self._workers, self._device)
+            executor = executors.local(len(crews), self._workers, self._device)
         else:
             executor = executors.dask(self._scheduler, self._device)
         with executor as submit:
             try:
-                futures = {submit(self.folder, folder, limits): folder for folder in away}
+                futures = {submit(self.folder, crew, limits): crew for crew in crews}
                 warned = False
                 while futures:
                     for future in wait(futures, 2, FIRST_COMPLETED).done:
-                        yield futures.pop(future), _error(future)
-                    for folder in islice(futures.values(), 16):  # roughly, those in progress
+                        yield from zip(futures.pop(future), _errors(future), strict=False)
+                    for folder, *_ in islice(futures.values(), 16):  # roughly, those in progress
                         if not warned and (notices := read_status(folder).notices):
                             warnings.warn(f"For each run: {notices[0]}", stacklevel=2)
                             warned = True
@@ -184,7 +191,7 @@ class Study:
             )
 
 
-def _error(future: Future[str]) -> str:
+def _errors(future: Future[list[str]]) -> Iterable[str]:
     if future.cancelled():
-        return "The scheduler gave it up."
-    return worker.explain(error) if (error := future.exception()) else future.result()
+        return repeat("The scheduler gave it up.")
+    return repeat(worker.explain(error)) if (error := future.exception()) else future.result()

@@ -19,9 +19,10 @@ def test_the_gpu_tests_pass_with_a_cpu_standing_in(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("data")
-def test_the_timed_kiba_run():
-    done = run("benchmarks.kiba_run", "--rounds", 2, "--device", "cpu")
-    header, *rounds = (line.split(",") for line in done.stdout.splitlines())
-    assert header == ["round", "bought", "train", "coverage", "hits", "seconds"]
-    assert [round[:3] for round in rounds] == [["0", "64", "64"], ["1", "128", "120"]]
-    assert "Device: cpu" in done.stderr
+def test_a_timed_piece_pauses_and_goes_on(tmp_path):
+    line = ["benchmarks.gpu", "kiba-study", "--rounds=2", "--device=cpu", f"--folder={tmp_path}"]
+    paused, done = (
+        run(*line, *more).stdout.splitlines()[1].split(",") for more in (["--minutes=0.01"], [])
+    )
+    assert (paused[3], done[3]) == ("False", "True")
+    assert float(done[1]) > float(paused[1]) > 0

@@ -1,6 +1,7 @@
 """The hand-written training against plain torch and scikit-learn, and laws for all learners."""
 
 import copy
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from torch import nn
 
 import aal_dash as ad
 from aal_dash import learners
+from aal_dash.core import crew
+from aal_dash.learners import graphs, towers, two_tower
 from aal_dash.learners.device import batches
 from aal_dash.learners.towers import Descent, Towers
 from aal_dash.tasks import load_task
@@ -84,6 +87,67 @@ def test_the_compiled_step_equals_the_batched_one(momentum, batch):
         torch.testing.assert_close(
             getattr(compiled.towers(), name), weights.float(), atol=1e-4, rtol=0
         )
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_committees_trained_as_one_batch_equal_those_trained_apart(compiled, monkeypatch):
+    """They differ in labels, size, seed and the epoch at which each member stops."""
+    task, batches = load_task("toy-affinity"), []
+    settings = {"name": "two-tower", "members": 2, "width": 16, "batch": 16, "patience": 1}
+
+    def predictions(size):
+        return fit(task, settings, size, seed=size).predict(np.arange(len(task.pool)))
+
+    monkeypatch.setattr(towers, "COMPILED", compiled)
+    apart, train_all = [predictions(size) for size in (9, 70, 200)], two_tower.train_all
+    monkeypatch.setattr(
+        two_tower, "train_all", lambda s, jobs: batches.append(len(jobs)) or train_all(s, jobs)
+    )
+    np.testing.assert_allclose(crew.side_by_side(predictions, (9, 70, 200)), apart, atol=1e-3)
+    assert batches == [3]
+
+
+def test_a_crew_goes_on_when_the_run_that_does_its_work_is_interrupted():
+    tried = []
+
+    def work(jobs):
+        tried.append(sorted(jobs))
+        if len(tried) == 1:
+            raise InterruptedError
+        return [-job for job in jobs]
+
+    def advance(job):
+        with suppress(InterruptedError):
+            return crew.together("same", job, work)
+
+    results = crew.side_by_side(advance, [1, 2, 3])
+    assert tried == [[1, 2, 3], [-result for result in results if result]]
+    assert len(tried[1]) == 2
+
+
+@pytest.mark.parametrize("fault", [None, "does nothing", "raises"])
+@pytest.mark.parametrize("learner", ["two-tower", "dense", "resnet"])
+def test_a_graph_is_checked_and_a_faulty_one_changes_nothing(learner, fault, monkeypatch):
+    """A stand-in for CUDA's capture, which likewise sees only the tensors that it was given."""
+    task, settings = {
+        "two-tower": (load_task("toy-affinity"), {**PATIENT, "epochs": 2, "batch": 8}),
+        "dense": (kit.blobs(), {**kit.QUICK, "batch": 8}),
+        "resnet": (kit.photos(), {**kit.NARROW, "batch": 8}),
+    }[learner]
+    replays = []
+
+    def capture(step, device):
+        if fault == "raises":
+            raise RuntimeError("operation not permitted when stream is capturing")
+        return lambda: replays.append(fault or step())
+
+    monkeypatch.setattr(towers, "COMPILED", False)
+    plain = fit(task, settings, 60).predict(np.arange(50))
+    for name, value in (("capturable", lambda _: True), ("capture", capture), ("_trusted", {})):
+        monkeypatch.setattr(graphs, name, value)
+    with pytest.warns(UserWarning, match="without CUDA graphs") if fault else nullcontext():
+        assert np.array_equal(fit(task, settings, 60).predict(np.arange(50)), plain)
+    assert (len(replays) > 5) == (fault is None)
 
 
 def test_scattered_pairs_are_predicted_as_a_whole_grid_is():

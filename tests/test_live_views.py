@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fixtures import kit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -20,7 +21,6 @@ from aal_dash.viz.live.why import Why
 from aal_dash.viz.paper.mirror import mirror
 from aal_dash.viz.paper.sheet import styled
 from aal_dash.viz.scene import Empty, Scene, Selection, Story
-from tests.fixtures import kit
 
 PIXEL = np.array([0.01, 0.01])
 

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from fixtures import kit
 
 import aal_dash as ad
 from aal_dash import housekeeping
@@ -14,7 +15,6 @@ from aal_dash.core.files import kept_rounds
 from aal_dash.core.snapshots import Snapshot, load_spreads
 from aal_dash.core.store import Log
 from aal_dash.status import working
-from tests.fixtures import kit
 
 
 @pytest.fixture

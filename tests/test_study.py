@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from fixtures import kit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -270,3 +271,21 @@ def test_default_workers_never_oversubscribe(runs, cores, gpus):
     assert len(workers) == min(runs, cores, gpus or cores)
     assert cores - len(workers) < np.sum(threads) <= cores
     assert len(set(devices)) == (len(workers) if gpus else 1)
+
+
+def test_runs_that_train_together_pick_as_they_do_alone(command, tmp_path):
+    options = ["--task=toy-affinity", "--recipe=paper-al", "--recipe=paper-aal", "--seeds=2"]
+    command(
+        "study",
+        tmp_path / "study",
+        *options,
+        "--together=4",
+        "--rounds=3",
+        "--set=learner.members=2",
+    )
+    study = ad.Study(tmp_path / "study")
+    assert len(list(study.folder.glob("*/*/worker.log"))) == 1
+    for key in (("paper-al", 0), ("paper-aal", 1)):
+        alone = study[key].fork(tmp_path / key[0], 0)
+        alone.advance(rounds=3)
+        assert kit.facts(alone) == kit.facts(study[key])

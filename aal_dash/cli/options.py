@@ -36,7 +36,7 @@ Until = Annotated[
 ]
 Set = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a recipe field, as in learner.rate=0.01."),
+    Option("--set", metavar="KEY=VALUE", help="Change a recipe field, as in add.n=16."),
 ]
 Subset = Annotated[int | None, Option(help="Use only so many items of the pool.")]
 Noise = Annotated[

@@ -60,6 +60,10 @@ def study(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
+    together: Annotated[
+        int | None,
+        Option(min=1, help="Two-tower runs to train as one batch; by default all that a GPU gets."),
+    ] = None,
     add: Add = None,
     delete: Delete = None,
     batch: Batch = None,
@@ -77,6 +81,7 @@ def study(
     changes, goal = changes_of(batch, add, delete, set_), goal_of(rounds, budget, until)
     which = seeds if seed is None else range(seed, seed + (seeds or 10))
     where: dict[str, Any] = {"device": device, "workers": workers, "scheduler": scheduler}
+    where["together"] = together
     it = Study(
         folder, task, recipe or None, which, set=changes, subset=subset, noise=noise, **where
     )

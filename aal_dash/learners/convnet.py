@@ -26,7 +26,7 @@ from aal_dash.learners.device import (
     seeded,
     within_memory,
 )
-from aal_dash.learners.network import adam
+from aal_dash.learners.network import Adam
 
 _SMOOTHING = 0.1  # or margins would all be 1 to the last digit, and a wrong label learnt by heart
 
@@ -78,7 +78,7 @@ class ConvNetLearner:
         batches = torch.as_tensor(rows[order], device=self.device)
         y = torch.as_tensor((labels[order] - shift) / scale, device=self.device)
         warps = torch.as_tensor(_warps(order.shape, s.warp, rng), device=self.device)
-        descend = adam(network.train(), s.rate, s.weight_decay)
+        descend = Adam(network.train(), s.rate, s.weight_decay)
         for step in progress.track(range(steps), "Training"):
             x = self.images[batches[step]] / 255
             grid = affine_grid(warps[step], list(x.shape), align_corners=False)

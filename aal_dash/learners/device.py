@@ -86,8 +86,9 @@ def half_type(device: torch.device) -> torch.dtype | None:
 
 
 def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Without the cache of cast weights, which a CUDA graph could not follow."""
     half = half_type(device)
-    return torch.autocast(device.type, half) if half else nullcontext()
+    return torch.autocast(device.type, half, cache_enabled=False) if half else nullcontext()
 
 
 @contextmanager

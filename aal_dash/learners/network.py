@@ -29,6 +29,7 @@ from aal_dash.learners.device import (
     standardise,
     within_memory,
 )
+from aal_dash.learners.graphs import Graphed
 
 
 class NetworkLearner:
@@ -93,17 +94,24 @@ class NetworkLearner:
         steps = batches(len(rows), s.batch)
         with seeded(draw_seed(rng), self.device), repeatable():
             network = self._network().to(self.device).train()
-            descend = adam(network, s.rate, s.weight_decay)
+            descend = Adam(network, s.rate, s.weight_decay)
+
+            def plain(rows: Tensor, labels: Tensor) -> None:
+                output = network(self.batch(rows))
+                if self.classes:
+                    descend(nn.functional.cross_entropy(output, labels))
+                else:
+                    descend(nn.functional.mse_loss(output.reshape(-1), labels))
+
+            # Dropout would fail the check, and a user's module may do anything.
+            fixed = isinstance(s, Dense) and not s.dropout
+            step = Graphed("dense", plain, descend.state) if fixed else plain
             epochs = max(s.epochs, math.ceil(s.min_steps / len(steps)))
             for _ in progress.track(range(epochs), "Training"):
                 order = torch.as_tensor(rng.permutation(len(rows)), device=self.device)
                 shuffled, labels = rows[order], y[order]
                 for some in steps:
-                    output = network(self.batch(shuffled[some]))
-                    if self.classes:
-                        descend(nn.functional.cross_entropy(output, labels[some]))
-                    else:
-                        descend(nn.functional.mse_loss(output.reshape(-1), labels[some]))
+                    step(shuffled[some], labels[some])
         return network.eval()
 
 
@@ -127,20 +135,25 @@ def _dropouts(network: nn.Module) -> list[nn.Module]:
     ]
 
 
-def adam(network: nn.Module, rate: float, weight_decay: float) -> Callable[..., None]:
-    """AdamW in its functional form. The class imports torch's compiler, which takes seconds."""
-    weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
-    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
-    steps = [torch.zeros((), device=weight.device) for weight in weights]
-    fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
-    fixed |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
+class Adam:
+    """AdamW in its functional form. Torch's class imports its compiler, which takes seconds."""
 
-    def descend(loss: Tensor, share: float = 1) -> None:
-        grads = [g.contiguous() for g in torch.autograd.grad(loss, weights, materialize_grads=True)]
+    def __init__(self, network: nn.Module, rate: float, weight_decay: float) -> None:
+        weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
+        self._weights, self._rate = weights, rate
+        self._means, self._squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
+        self._steps = [torch.zeros((), device=weight.device) for weight in weights]
+        self._fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
+        self._fixed |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
+
+    def __call__(self, loss: Tensor, share: float = 1) -> None:
+        found = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+        lists = self._weights, [each.contiguous() for each in found], self._means, self._squares
         with torch.no_grad():
-            adamw(weights, grads, means, squares, [], steps, lr=share * rate, **fixed)
+            adamw(*lists, [], self._steps, lr=share * self._rate, **self._fixed)
 
-    return descend
+    def state(self) -> list[Tensor]:
+        return [*self._weights, *self._means, *self._squares, *self._steps]
 
 
 @dataclass

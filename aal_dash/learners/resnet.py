@@ -7,6 +7,7 @@ device once an epoch, for the validation accuracy, and never within one.
 import copy
 import io
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -23,6 +24,7 @@ from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.learners import device as devices
 from aal_dash.learners.device import batches, in_chunks, mixed_precision, resident, seeded
+from aal_dash.learners.graphs import Graphed
 
 _TRAINING = devices.within_memory("training", "Lower learner.batch or learner.width")
 
@@ -153,7 +155,7 @@ class _Trainer:
         self.learner, self.network = learner, network
         self.rows = torch.as_tensor(rows, device=device)
         self.labels = torch.as_tensor(labels.astype(np.int64), device=device)
-        self.optimiser = torch.optim.SGD(
+        optimiser = torch.optim.SGD(
             network.parameters(),
             s.rate,
             s.momentum,
@@ -162,11 +164,15 @@ class _Trainer:
         )
         # Fused SGD would leave these unset if the scaler skipped the first step.
         for weight in network.parameters() if s.momentum else []:
-            self.optimiser.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+            optimiser.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
         # The usual first scale overflows, and a short round would lose most of its steps to that.
-        self.scaler = torch.GradScaler(
+        scaler = torch.GradScaler(
             init_scale=1024, enabled=devices.half_type(device) == torch.float16
         )
+        speeds = [state["momentum_buffer"] for state in optimiser.state.values()]
+        plain = partial(_descend, learner, network, optimiser, scaler)
+        graphed = Graphed("resnet", plain, lambda: [*network.state_dict().values(), *speeds])
+        self._step = plain if scaler.is_enabled() else graphed
 
     def epoch(self, rng: np.random.Generator, stage: str = "Timing this device") -> None:
         learner, count = self.learner, len(self.rows)
@@ -177,13 +183,23 @@ class _Trainer:
         self.network.train()
         with devices.repeatable():
             for some in progress.track(batches(count, learner.settings.batch), stage):
-                with mixed_precision(learner.device):
-                    output = self.network(learner.normalised(images[some]))
-                    loss = nn.functional.cross_entropy(output, labels[some])
-                torch.autograd.backward(self.scaler.scale(loss))
-                self.scaler.step(self.optimiser)
-                self.scaler.update()
-                self.optimiser.zero_grad()
+                self._step(images[some], labels[some])
+
+
+def _descend(
+    learner: ResNetLearner,
+    network: nn.Module,
+    optimiser: torch.optim.SGD,
+    scaler: torch.GradScaler,
+    images: Tensor,
+    labels: Tensor,
+) -> None:
+    with mixed_precision(learner.device):
+        loss = nn.functional.cross_entropy(network(learner.normalised(images)), labels)
+    torch.autograd.backward(scaler.scale(loss))
+    scaler.step(optimiser)
+    scaler.update()
+    optimiser.zero_grad()
 
 
 @dataclass

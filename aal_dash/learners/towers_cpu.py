@@ -5,7 +5,7 @@ fit in a core's own cache, and here each pass between two matrix products is a s
 """
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -16,10 +16,12 @@ from aal_dash.core.types import Array
 # twice as quick as copying both matrices first. It does not if the second one is transposed.
 BLOCK = 32
 _ZERO = np.float32(0)
-F = TypeVar("F")
-_compiled: Callable[[F], F] = numba.njit(
-    cache=True, nogil=True, fastmath={"contract", "reassoc", "nsz"}
-)
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compiled(function: F) -> F:
+    exact = {"contract", "reassoc", "nsz"}  # sums in any order, but a NaN stays a NaN
+    return cast(F, numba.njit(cache=True, nogil=True, fastmath=exact)(function))
 
 
 @_compiled
@@ -33,11 +35,10 @@ def epoch(
     scratch: tuple[Array, Array, Array, Array],
     rate: float,
     momentum: float,
-    decay: float,
-) -> float:
-    """`weights` and `speeds` hold the two layers, then the four biases. Returns the new `decay`."""
+) -> None:
+    """`weights` and `speeds` hold the two layers, then the four biases."""
     found, slopes, sums, work = scratch
-    batch, width = found.shape[1:]
+    (batch, width), decay = found.shape[1:], 1.0
     for first in range(0, len(labels), batch):
         rows, y = pairs[first : first + batch], labels[first : first + batch]
         lag = np.float32(rate * momentum / (1 - momentum) * decay)
@@ -69,7 +70,10 @@ def epoch(
                 _add(rest[rows[i, side]], np.float32(-rate / (1 - momentum)), found[side, i])
                 if momentum:
                     _add(push[rows[i, side]], np.float32(1 / decay), found[side, i])
-    return decay
+    if momentum:
+        _fade(push, decay)
+        for speed in speeds:
+            _fade(speed, 1.0)
 
 
 @_compiled

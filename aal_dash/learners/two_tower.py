@@ -1,12 +1,15 @@
 """The paper's KIBA learner: a committee trained from scratch, each member stopping on its own."""
 
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from aal_dash.core import progress
+from aal_dash.core import crew, progress
 from aal_dash.core.errors import Error
 from aal_dash.core.settings import TwoTower
 from aal_dash.core.task import Inputs
@@ -33,46 +36,81 @@ class TwoTowerLearner:
         scale = float(labels.std() or 1) if s.rescale else 1.0
         shift = float(labels.mean()) - _LEVEL * scale if s.rescale else 0.0
         y = torch.as_tensor((labels - shift) / scale, dtype=torch.float32, device=device)
-        towers = Towers.random(s.members, self.drugs, self.targets, s.width, rng).to(device)
-        # Only the rows that the labels reach can change, so training works on a table of those.
-        seen, pairs = self.pairs[rows].unique(return_inverse=True)
-        reached = Towers(towers.table[:, seen], towers.layers, towers.biases)
-        self._train(reached, pairs, y, rng)
-        towers.table[:, seen] = reached.table
-        return Committee(towers, self.pairs, shift, scale)
-
-    def _train(self, best: Towers, pairs: Tensor, y: Tensor, rng: np.random.Generator) -> None:
-        """Leave in `best` each member's weights from its best epoch."""
-        s = self.settings
+        start = Towers.random(s.members, self.drugs, self.targets, s.width, rng).to(device)
         held, train = np.split(rng.permutation(len(y)), [int(len(y) * s.validation)])
-        held = held if len(held) else train
-        held_pairs, held_y = pairs[held], y[held]
-        shuffles = rng.spawn(s.members)
-        descent, members = Descent(best, s.rate, s.momentum), np.arange(s.members)
-        lowest, best_epoch = np.full(s.members, np.inf), np.zeros(s.members, int)
-        for epoch in range(s.epochs):
-            progress.report("Training", epoch)
-            orders = np.stack([shuffles[member].permutation(train) for member in members])
-            order = torch.as_tensor(orders, device=self.device)
-            descent.epoch(pairs[order], y[order], s.batch)
-            now = descent.towers()
-            loss = (now.predict(held_pairs) - held_y).square().mean(1).cpu().numpy()
-            for i in np.flatnonzero(loss < lowest[members]):
-                member = members[i]
-                lowest[member], best_epoch[member] = loss[i], epoch
-                best.table[member] = now.table[i]
-                best.layers[:, member], best.biases[:, member] = now.layers[:, i], now.biases[:, i]
-            going = np.flatnonzero(epoch - best_epoch[members] < s.patience)
-            if len(going) == 0:
-                break
-            if len(going) < len(members):
-                descent.keep(torch.as_tensor(going, device=self.device))
-                members = members[going]
-        if np.isinf(lowest).any():
+        job = _Job(
+            start, self.pairs[rows], y, train, held if len(held) else train, rng.spawn(s.members)
+        )
+        kind = s.model_dump_json(), self.drugs, self.targets, device
+        if (towers := crew.together(kind, job, partial(train_all, s))) is None:
             raise Error(
                 "The two-tower learner diverged in its first epoch. "
                 "Lower learner.rate, or set learner.rescale=true."
             )
+        return Committee(towers, self.pairs, shift, scale)
+
+
+class _Job(NamedTuple):
+    """A committee to train. `train` and `held` are positions in its pairs and labels."""
+
+    start: Towers
+    pairs: Tensor
+    labels: Tensor
+    train: Rows
+    held: Rows
+    shuffles: list[np.random.Generator]
+
+
+def train_all(s: TwoTower, jobs: list[_Job]) -> list[Towers | None]:
+    """As one batch, each member to its own best epoch. None for a committee that diverged."""
+    towers, device = Towers.joined([job.start for job in jobs]), jobs[0].labels.device
+    # Only the rows that the labels reach can change, so training works on a table of those.
+    seen, pairs = torch.cat([job.pairs for job in jobs]).unique(return_inverse=True)
+    best = Towers(towers.table[:, seen], towers.layers, towers.biases)
+    y, firsts = torch.cat([j.labels for j in jobs]), np.cumsum([0, *(len(j.labels) for j in jobs)])
+    each = [
+        (job, first) for job, first in zip(jobs, firsts, strict=False) for _ in range(s.members)
+    ]
+    trains = [job.train + first for job, first in each]
+    held, sizes = _padded([job.held + first for job, first in each], device)
+    shares = torch.as_tensor((np.arange(sizes.max()) < sizes[:, None]) / sizes[:, None]).to(y)
+    shuffles = deepcopy([rng for job in jobs for rng in job.shuffles])  # it may be started again
+
+    descent, members = Descent(best, s.rate, s.momentum), np.arange(len(each))
+    lowest, best_epoch = np.full(len(each), np.inf), np.zeros(len(each), int)
+    for epoch in range(s.epochs):
+        progress.report("Training", epoch)
+        order, counts = _padded([shuffles[m].permutation(trains[m]) for m in members], device)
+        descent.epoch(pairs[order], y[order], s.batch, counts)
+        now = descent.towers()
+        loss = ((now.each(pairs[held]) - y[held]).square() * shares).sum(1).cpu().numpy()
+        better = np.flatnonzero(loss < lowest[members])
+        lowest[members[better]], best_epoch[members[better]] = loss[better], epoch
+        at, to = (torch.as_tensor(which, device=device) for which in (better, members[better]))
+        best.table[to] = now.table[at]
+        best.layers[:, to], best.biases[:, to] = now.layers[:, at], now.biases[:, at]
+        going = np.flatnonzero(epoch - best_epoch[members] < s.patience)
+        if len(going) == 0:
+            break
+        if len(going) < len(members):
+            descent.keep(at := torch.as_tensor(going, device=device))
+            members, held, shares = members[going], held[at], shares[at]
+
+    towers.table[:, seen] = best.table
+    parts = (
+        towers.table.split(s.members),
+        *(t.split(s.members, 1) for t in (best.layers, best.biases)),
+    )
+    sound = np.isfinite(lowest).reshape(len(jobs), -1).all(axis=1)
+    return [Towers(*own) if ok else None for *own, ok in zip(*parts, sound, strict=True)]
+
+
+def _padded(rows: list[Rows], device: torch.device) -> tuple[Tensor, Array]:
+    """One matrix, and how much of each line counts."""
+    counts = np.array([len(line) for line in rows])
+    return torch.as_tensor(
+        np.stack([np.resize(r, counts.max()) for r in rows]), device=device
+    ), counts
 
 
 @dataclass

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 from aal_dash.core.errors import Error
+from aal_dash.core.store import read_header
 from aal_dash.studies.worker import Worker
 
-# (study, run folder, limits) -> the run's error, or ""
-Submit = Callable[[Path, Path, dict[str, Any]], Future[str]]
+# (study, run folders, limits) -> each run's error, or ""
+Submit = Callable[[Path, list[Path], dict[str, Any]], Future[list[str]]]
+MAX_TOGETHER = 40  # by default; their KIBA committees take about 2 GiB
 CONNECT_SECONDS = 10
 
 
@@ -22,13 +24,32 @@ def share(runs: int, workers: int | None, cores: int, devices: list[str]) -> lis
     return [(max(1, cores // count), devices[i % len(devices)]) for i in range(count)]
 
 
+def crews(
+    runs: list[Path], together: int | None, workers: int | None, device: str | None
+) -> list[list[Path]]:
+    """The runs that share a process, to train as one batch. Only the two-tower learner can."""
+    towers = [folder for folder in runs if _learner(folder) == "two-tower"]
+    if towers and together is None and (devices := _devices(device)) != ["cpu"]:
+        together = min(-(-len(towers) // (workers or len(devices))), MAX_TOGETHER)
+    if (size := together or 1) == 1:
+        return [[folder] for folder in runs]
+    alone = [[folder] for folder in runs if folder not in towers]
+    return [towers[first : first + size] for first in range(0, len(towers), size)] + alone
+
+
+def _learner(folder: Path) -> str:
+    with suppress(Error):  # a damaged run is reported when its turn comes
+        return str(read_header(folder).recipe["learner"]["name"])
+    return ""
+
+
 @contextmanager
 def local(runs: int, workers: int | None, device: str | None) -> Iterator[Submit]:
     from joblib import cpu_count  # which knows of affinity masks and container quotas
 
     idle: SimpleQueue[Worker] = SimpleQueue()
 
-    def work(*job: Any) -> str:
+    def work(*job: Any) -> list[str]:
         worker = idle.get()
         try:
             return worker.advance(*job)
@@ -61,7 +82,7 @@ def dask(scheduler: Any, device: str | None) -> Iterator[Submit]:
         yield lambda *job: executor.submit(advance_run, device, *job)
 
 
-def advance_run(device: str | None, *job: Any) -> str:
+def advance_run(device: str | None, *job: Any) -> list[str]:
     """A Dask task. It has one of its worker's threads, so it takes one core."""
     with closing(Worker(1, device)) as worker:
         return worker.advance(*job)

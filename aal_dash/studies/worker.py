@@ -1,6 +1,6 @@
 """A study's worker: a process that advances one run after another, and the handle that owns it.
 
-Runs never share a process at the same time, since torch's generator and thread count are global.
+Torch's generator is global, so runs share a process only if their learner does not draw from it.
 """
 
 import json
@@ -10,10 +10,11 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aal_dash.core import progress
+from aal_dash.core import crew, progress
 from aal_dash.core.errors import Error
 from aal_dash.core.store import Log
 from aal_dash.run import Run
@@ -27,20 +28,21 @@ class Worker:
         self.threads, self.device = threads, device
         self._process: subprocess.Popen[str] | None = None
 
-    def advance(self, study: Path, folder: Path, limits: dict[str, Any]) -> str:
-        """The run's error, or "" if it reached its goal or the study was paused."""
+    def advance(self, study: Path, folders: list[Path], limits: dict[str, Any]) -> list[str]:
+        """Each run's error, or "" if it reached its goal or the study was paused."""
         if (study / PAUSE).exists():
-            return ""
+            return [""] * len(folders)
         process = self._process = self._process or self._spawn()
         assert process.stdin
         assert process.stdout
-        job = {"study": str(study), "folder": str(folder), "limits": limits, "device": self.device}
+        job = {"study": str(study), "folders": folders, "limits": limits, "device": self.device}
         with suppress(BrokenPipeError):
-            print(json.dumps(job), file=process.stdin, flush=True)
+            print(json.dumps(job, default=str), file=process.stdin, flush=True)
         if reply := process.stdout.readline():
-            return str(json.loads(reply))
+            return list(json.loads(reply))
         self.close()  # the next run gets a new process
-        return f"Its worker ended with exit code {process.returncode}. See {folder / OUTPUT}."
+        error = f"Its worker ended with exit code {process.returncode}. See {folders[0] / OUTPUT}."
+        return [error] * len(folders)
 
     def close(self) -> None:
         if self._process:
@@ -94,13 +96,14 @@ def main() -> None:
     with open(os.dup(1), "w") as replies, suppress(BrokenPipeError):
         for line in sys.stdin:
             job = json.loads(line)
-            folder = Path(job["folder"])
+            folder, *_ = folders = list(map(Path, job["folders"]))
             with (folder / OUTPUT if folder.is_dir() else Path(os.devnull)).open("ab") as output:
                 os.dup2(output.fileno(), 1)
                 os.dup2(output.fileno(), 2)
-            error = advance(Path(job["study"]), folder, job["limits"], job["device"])
+            one = partial(advance, Path(job["study"]), limits=job["limits"], device=job["device"])
+            errors = crew.side_by_side(one, folders)
             sys.stdout.flush()
-            print(json.dumps(error), file=replies, flush=True)
+            print(json.dumps(errors), file=replies, flush=True)
 
 
 if __name__ == "__main__":

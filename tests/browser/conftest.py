@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from fixtures.driving import reaches
 from playwright.sync_api import expect, sync_playwright
 
 from aal_dash.core.layout import layout_path
-from tests.fixtures.driving import reaches
 
 APP = Path(__file__).parents[2] / "apps" / "explorer.py"
 PATIENCE = 35  # seconds. It only ends a test that hangs, so a slow machine has room.

@@ -5,10 +5,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from playwright.sync_api import expect
-
-import aal_dash as ad
-from tests.fixtures.driving import (
+from fixtures.driving import (
     MODEL,
     VIEWS,
     blobs,
@@ -24,6 +21,9 @@ from tests.fixtures.driving import (
     says,
     until,
 )
+from playwright.sync_api import expect
+
+import aal_dash as ad
 
 
 def has_torch(process):

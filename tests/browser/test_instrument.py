@@ -5,12 +5,8 @@ import shutil
 
 import numpy as np
 import pandas as pd
-from playwright.sync_api import expect
-
-import aal_dash as ad
-from aal_dash.core.layout import Layout, layout_path
-from tests.fixtures import kit
-from tests.fixtures.driving import (
+from fixtures import kit
+from fixtures.driving import (
     MODEL,
     VIEW,
     VIEWS,
@@ -25,6 +21,10 @@ from tests.fixtures.driving import (
     says,
     until,
 )
+from playwright.sync_api import expect
+
+import aal_dash as ad
+from aal_dash.core.layout import Layout, layout_path
 
 SPOT = f"""([name, x, y]) => {{
     const view = {VIEW}(name), box = view.el.getBoundingClientRect()

@@ -15,7 +15,7 @@ from torch import nn
 
 import aal_dash as ad
 from aal_dash import learners
-from aal_dash.learners import backbone
+from aal_dash.learners import backbone, graphs
 from aal_dash.tasks import load_task
 
 GPU = os.environ.get("AAL_DASH_TEST_DEVICE", "cuda")
@@ -73,6 +73,18 @@ def test_training_gives_the_same_model(task, settings):
     pool = np.arange(len(task.pool))
     np.testing.assert_allclose(gpu.predict(pool), cpu.predict(pool), rtol=2e-3, atol=0.01)
     np.testing.assert_allclose(gpu.embed(pool), cpu.embed(pool), rtol=0.01, atol=0.02)
+
+
+@only_cuda
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [(toy, {"name": "two-tower"}), (kit.blobs, kit.QUICK), (kit.photos, kit.NARROW)],
+    ids=["two-tower", "dense", "resnet"],
+)
+def test_graphs_pass_their_own_check(task, settings):
+    task = task()
+    fit(build(task, {**settings, "batch": 8}, GPU), task)
+    assert graphs._trusted[settings["name"]]
 
 
 def test_mc_dropout_differs_between_samples_and_repeats():
