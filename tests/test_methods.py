@@ -1,13 +1,18 @@
 """The contract that every way of picking a batch keeps, and what each is known for."""
 
 import tracemalloc
+from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from fixtures import kit
+from scipy.spatial.distance import cdist
 
 import aal_dash as ad
-from aal_dash.loop.methods import METHODS
+from aal_dash.core.task import Inputs
+from aal_dash.loop.evidence import Evidence, Fit
+from aal_dash.loop.methods import METHODS, load
 
 ADDS = [name for name, method in METHODS.items() if method.action == "add"]
 CASES = [
@@ -30,6 +35,34 @@ def task_of(kind, x):
 
 def points(size, width=5):
     return np.random.default_rng(0).normal(size=(size, width))
+
+
+def evidence_of(x, labelled):
+    """Of a model whose features are `x`, and which is equally unsure of everything."""
+    model = SimpleNamespace(
+        embed=x.__getitem__, predict=lambda rows: np.full((len(rows), 1, 2), 0.5)
+    )
+    fit = Fit(0, model, Inputs(x, len(x), 2), np.arange(labelled), np.zeros(labelled))
+    return Evidence(fit, np.arange(labelled, len(x)), 0, None)
+
+
+def test_coreset_is_the_plain_greedy_choice():
+    x, chosen = points(3000, 3), [0, 1]
+    for _ in range(60):
+        chosen.append(cdist(x, x[chosen]).min(axis=1).argmax())
+    picks = load("coreset")(evidence_of(x, 2), 60, np.random.default_rng(0))
+    assert [2 + i for i, *_ in picks] == chosen[2:]
+
+
+def test_badge_draws_by_the_law_of_k_means_plus_plus():
+    x, rng = np.array([[0.0], [10], [0], [1], [2], [6]]), np.random.default_rng(0)
+    drawn = Counter(
+        tuple(i for i, *_ in load("badge")(evidence_of(x, 1), 3, rng)) for _ in range(1500)
+    )
+    apart = cdist(x[1:], x[1:]) ** 2
+    second, third = apart[0] / apart[0].sum(), np.minimum(apart[0], apart)
+    for (_, a, b), count in drawn.items():
+        assert count / 1500 == pytest.approx(second[a] * third[a, b] / third[a].sum(), abs=0.035)
 
 
 def run_of(folder, task, learner, add, start=9, seed=0):

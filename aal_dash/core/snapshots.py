@@ -32,11 +32,12 @@ class Snapshot:
     @classmethod
     def of(cls, round: int, samples: Array) -> Self:
         members = samples.shape[1]
-        mean = np.einsum("ij...->i...", samples) / members
-        if mean.ndim == 2:
+        if samples.ndim == 3:
+            mean = np.einsum("ijk->ik", samples) / members
             likeliest = mean.argmax(axis=1)
             doubt = 1 - mean[np.arange(len(mean)), likeliest]
             return cls(round, True, np.where(np.isnan(doubt), np.nan, likeliest), doubt.clip(0))
+        mean = samples @ np.full(members, 1 / members, np.result_type(samples, np.float32))
         apart = samples - mean[:, None]
         variance = np.einsum("ij,ij->i", apart, apart) / (members - 1 or np.nan)
         return cls(round, False, mean, np.sqrt(variance))
@@ -81,12 +82,15 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, action: str, score: str, candidates: Rows, values: Array, picks: Rows) -> Self:
         """`candidates` is sorted."""
-        picks = picks[np.isin(picks, candidates, kind="table")]
-        finite = values[np.isfinite(values)]
+        at = candidates.searchsorted(picks).clip(max=len(candidates) - 1)
+        at = at[candidates[at] == picks]
+        finite = values[np.isfinite(values)].astype(float)
         low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-        margin = 0.5 + 1e-6 * abs(high) if high - low <= 1e-9 * abs(high) else 0
-        counts, edges = np.histogram(finite, _BINS, (low - margin, high + margin))
-        return cls(action, score, edges, counts, picks, values[candidates.searchsorted(picks)])
+        if low == high:
+            low, high = low - (margin := 0.5 + abs(low) / 100), high + margin
+        bins = ((finite - low) / (high - low) * _BINS).astype(np.intp).clip(0, _BINS - 1)
+        counts, edges = np.bincount(bins, minlength=_BINS), np.linspace(low, high, _BINS + 1)
+        return cls(action, score, edges, counts, candidates[at], values[at])
 
 
 def keep_spreads(folder: Path, round: int, spreads: list[Spread]) -> None:
@@ -115,11 +119,10 @@ def files_through(folder: Path, round: int) -> list[Path]:
 
 
 def _packed(values: Array, whole: bool) -> tuple[Array, tuple[float, float]]:
-    finite = np.isfinite(values)
-    low, step = 0.0, 1.0
-    if finite.any() and not whole:
-        low = float(values[finite].min())
-        step = (float(values[finite].max()) - low) / (_UNKNOWN - 1) or 1
+    finite, low, step = np.isfinite(values), 0.0, 1.0
+    if not whole and len(known := values if finite.all() else values[finite]):
+        low = float(known.min())
+        step = (float(known.max()) - low) / (_UNKNOWN - 1) or 1
     steps = np.rint((values - low) / step).clip(0, _UNKNOWN - 1)
     return np.where(finite, steps, _UNKNOWN).astype(np.uint16), (low, step)
 

@@ -140,7 +140,7 @@ class Adam:
 
     def __init__(self, network: nn.Module, rate: float, weight_decay: float) -> None:
         weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
-        self._weights, self._rate = weights, rate
+        self._weights, self._rate, self._taken = weights, rate, 0
         self._means, self._squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
         self._steps = [torch.zeros((), device=weight.device) for weight in weights]
         self._fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
@@ -151,6 +151,10 @@ class Adam:
         lists = self._weights, [each.contiguous() for each in found], self._means, self._squares
         with torch.no_grad():
             adamw(*lists, [], self._steps, lr=share * self._rate, **self._fixed)
+        self._taken += 1
+        if self._taken % 256 == 0:  # a dead unit's mean would turn subnormal, and slow each step
+            for mean in self._means:
+                torch.hardshrink(mean, 1e-25, out=mean)
 
     def state(self) -> list[Tensor]:
         return [*self._weights, *self._means, *self._squares, *self._steps]

@@ -22,7 +22,7 @@ from aal_dash.core.streams import draw_seed, stream
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.loop.diverse import diverse
-from aal_dash.loop.evidence import Evidence, Fit, evaluate
+from aal_dash.loop.evidence import Evidence, Fit
 from aal_dash.loop.methods import METHODS
 from aal_dash.loop.policies import Policy
 from aal_dash.loop.recipe import Recipe
@@ -65,9 +65,6 @@ class Loop:
             )
             picks = policy.choose(evidence, np.arange(len(rows)), rng)
             notes.extend(evidence._notes)
-            if purpose == "add" and policy.methods() and expected.scored:
-                for score in _telling(expected.samples):  # a method has no score for each item
-                    evaluate(score, evidence)
             self.scored |= {(purpose, name): (rows, v) for name, v in evidence._scores.items()}
             return [(int(rows[i]), reason, score) for i, reason, score in picks]
 
@@ -191,12 +188,6 @@ def exhausted(history: History) -> str | None:
     if idle and history.changed <= recent[0].round + 1:
         return f"the last {IDLE_ROUNDS} rounds bought nothing"
     return None
-
-
-def _telling(samples: Array) -> list[str]:
-    if samples.ndim == 3:
-        return ["smallest-margin"]
-    return ["mean", "variance"][: samples.shape[1]]
 
 
 def _same(fit: Fit, rows: Rows, labels: Array) -> bool:

@@ -55,7 +55,7 @@ class _Problem(SkactivemlClassifier):
             fit = Fit(0, self, inputs, np.arange(LABELS), self.y[:LABELS])
             evidence = Evidence(fit, np.arange(LABELS, len(self.x)), self.seed, lambda: self.y)
             picks = method(evidence, PICKS, np.random.default_rng(self.seed))
-            return LABELS + np.array([pick[0] for pick in picks])
+            return np.array([LABELS + pick[0] for pick in picks])
 
         method = load(name)
         mine = timed(ours, judge, 3)

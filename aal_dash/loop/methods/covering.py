@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.metrics import euclidean_distances, pairwise_distances_argmin_min
+from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
@@ -18,6 +18,7 @@ from aal_dash.loop.evidence import Evidence
 
 SAMPLE = 3000
 _WIDE_SAMPLE = 100_000  # for methods whose work grows only in step with the candidates
+_FARTHEST, _BLOCK = 1024, 256
 _CLUSTERS, _NEIGHBOURS = 500, 20  # TypiClust's own
 _NARROWING = 30  # labels a class, with which the share of the pool in play falls by a factor e
 
@@ -28,20 +29,39 @@ def sampled(
     """Some candidates in random order, their features, and those of the training set."""
     some = rng.permutation(len(evidence))[: max(size, 2 * n)]
     both = evidence._of(some).features, evidence.train_features
-    x, train = (np.nan_to_num(each.astype(np.float32), posinf=0, neginf=0) for each in both)
-    return some, x, train
+    return some, _finite(both[0]), _finite(both[1])
+
+
+def _finite(features: Array) -> Array:
+    x = features.astype(np.float32, copy=False)
+    return x if np.isfinite(x).all() else np.nan_to_num(x, posinf=0, neginf=0)
 
 
 def coreset(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
-    """Sener and Savarese, 2018: k-centre greedy."""
+    """Sener and Savarese, 2018: k-centre greedy. Distances only fall, so it picks among the
+    farthest few for as long as no other could be farther, and only then passes over them all."""
     some, x, train = sampled(evidence, n, rng)
-    apart = pairwise_distances_argmin_min(x, train)[1].astype(np.float32) ** 2
     squares, picks = np.einsum("ij,ij->i", x, x), list[Pick]()
-    for _ in range(n):
-        i = int(apart.argmax())
-        picks.append((int(some[i]), "unusual", float(apart[i]) ** 0.5))
-        apart = np.minimum(apart, (squares + squares[i] - 2 * (x @ x[i])).clip(0))
-        apart[i] = -1
+
+    def nearest(centres: Array) -> Array:
+        products = (2 * centres) @ x.T
+        products -= np.einsum("ij,ij->i", centres, centres)[:, None]
+        return np.asarray((squares - products.max(axis=0)).clip(0))
+
+    apart, fresh = np.full(len(x), np.inf, np.float32), train
+    while len(picks) < n:
+        for first in range(0, len(fresh), _BLOCK):
+            np.minimum(apart, nearest(fresh[first : first + _BLOCK]), out=apart)
+        few = np.argpartition(-apart, min(_FARTHEST, len(x)) - 1)[:_FARTHEST]
+        theirs, left, floor, chosen = x[few], apart[few], max(apart[few].min(), 0), []
+        while len(picks) < n and left[i := left.argmax()] >= floor:
+            picks.append((int(some[few[i]]), "unusual", float(left[i]) ** 0.5))
+            chosen.append(few[i])
+            left = np.minimum(
+                left, (squares[few] + squares[few[i]] - 2 * (theirs @ theirs[i])).clip(0)
+            )
+            left[i] = -1
+        apart[chosen], fresh = -1, x[chosen]
     return picks
 
 
@@ -96,7 +116,7 @@ def narrowing(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick
 def redundant(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
     """Those nearest to another of the same label. Of two twins, one always stays."""
     fit, rows = evidence._fit, evidence._rows
-    train = np.nan_to_num(evidence.train_features.astype(np.float32), posinf=0, neginf=0)
+    train = _finite(evidence.train_features)
     at = np.argsort(fit.rows)[np.searchsorted(np.sort(fit.rows), rows)]
     slack = 0 if fit.inputs.classes else fit.labels.std() / 4  # values this close count as the same
     twin, apart = np.zeros(len(at), int), np.zeros(len(at))

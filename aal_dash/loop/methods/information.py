@@ -1,5 +1,7 @@
 """Batches by what a label would teach the model's last layer."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
@@ -11,7 +13,7 @@ from aal_dash.loop import scores
 from aal_dash.loop.evidence import Evidence
 from aal_dash.loop.methods.covering import SAMPLE, sampled
 
-_DRAWS, _AXES = 16, 64
+_DRAWS, _AXES, _PROPOSALS = 16, 64, 256
 _WEIGHTS, _LIKELIEST = 320, 4  # BAIT's last layer is cut to so many weights, and outcomes
 
 
@@ -44,13 +46,21 @@ def badge(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
     else:
         error = samples.std(axis=1, keepdims=True) if samples.shape[1] > 1 else samples * 0 + 1
     squares = np.einsum("ij,ij->i", x, x) * np.einsum("ij,ij->i", error, error).astype(float)
-    apart, chosen = np.full(len(x), np.inf), [int(squares.argmax())]
+
+    def between(a: Any, b: list[int]) -> Array:
+        products = (x[b] @ x[a].T) * (error[b] @ error[a].T)
+        return np.asarray((squares[a] + (squares[b, None] - 2 * products).min(axis=0)).clip(1e-30))
+
+    # Distances only fall. So an item is drawn by its old one, and kept with the chance new over
+    # old: the same law, with a pass over the pool only when many draws are turned down.
+    apart, chosen, known = np.full(len(x), np.inf), [int(squares.argmax())], 0
     while len(chosen) < n:
-        i = chosen[-1]
-        apart = np.minimum(apart, squares + squares[i] - 2 * (x @ x[i]) * (error @ error[i]))
-        weights = apart.clip(1e-30)
-        weights[chosen] = 0
-        chosen.append(int(rng.choice(len(x), p=weights / weights.sum())))
+        apart = np.minimum(apart, between(slice(None), chosen[known:]))
+        apart[chosen], known = 0, len(chosen)
+        for i in rng.choice(len(x), _PROPOSALS, p=apart / apart.sum()).tolist():
+            new = between([i], chosen[known:])[0] if chosen[known:] else apart[i]
+            if len(chosen) < n and i not in chosen[known:] and rng.random() * apart[i] < new:
+                chosen.append(i)
     return [(int(some[i]), "uncertain", float(squares[i] ** 0.5)) for i in chosen]
 
 
