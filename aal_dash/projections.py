@@ -1,5 +1,7 @@
 """From features to two dimensions. This is for display only, and no policy sees it."""
 
+from typing import Any
+
 import numpy as np
 
 from aal_dash.core import progress
@@ -7,9 +9,9 @@ from aal_dash.core.layout import Layout
 from aal_dash.core.task import Pool, Task
 from aal_dash.core.types import Array
 
-LANDMARKS = 6000  # t-SNE is fitted on so many items, and the rest are placed among them
-PERPLEXITY = 30
+NEIGHBOURS = 15  # that pull on an item, all equally
 _COMPONENTS = 16  # kept of a PCA, to measure distances in
+_STEPS = 100  # with the pull exaggerated, and as many without
 _SAMPLE = 5000
 _CHUNK = 8192
 
@@ -20,7 +22,7 @@ def pca(features: Array, what: str) -> Layout:
 
 
 def tsne(features: Array, what: str) -> Layout:
-    from openTSNE import TSNE
+    from openTSNE import TSNEEmbedding, affinity, initialization
 
     points, rows = _reduce(features, 50), np.ascontiguousarray(features)
     # Equal items share a place. Given many of them, t-SNE would find no neighbours to scale by.
@@ -30,42 +32,49 @@ def tsne(features: Array, what: str) -> Layout:
         return Layout(
             points[first[copy_of], :2], f"PCA of {what}: too few distinct items for t-SNE"
         )
-    rng = np.random.default_rng(0)
-    landmarks, others = np.split(rng.permutation(len(first)), [LANDMARKS])
-    perplexity = min(PERPLEXITY, (len(landmarks) - 1) // 3)
-    steps = iter(range(25, 10**6, 25))
-    xy = np.empty((len(first), 2), np.float32)
-    xy[landmarks] = TSNE(
-        perplexity=perplexity,
-        neighbors="exact",
-        negative_gradient_method="bh",
-        callbacks=lambda *_: progress.report("fitting", next(steps), 750),
-        callbacks_every_iters=25,
+    count = min(NEIGHBOURS, (len(first) - 1) // 3)
+    graph = _neighbours(points[first], count)
+    xy = TSNEEmbedding(
+        initialization.jitter(
+            initialization.rescale(points[first, :2].astype(float)), random_state=0
+        ),
+        affinity.PrecomputedAffinities(graph + graph.T),
+        negative_gradient_method="bh" if len(first) < 2000 else "fft",
         random_state=0,
-    ).fit(points[first[landmarks]])
-    caption = f"t-SNE (perplexity {perplexity}) of {what}"
-    if len(others):
-        xy[others] = _place(points[first[others]], points[first[landmarks]], xy[landmarks], rng)
-        caption += f", fitted on {LANDMARKS:,} items"
-    return Layout(xy[copy_of], caption)
+    )
+    steps = iter(range(10, 10**6, 10))
+    watched = {"callbacks": lambda *_: progress.report("fitting", next(steps), 2 * _STEPS)}
+    for exaggeration in (12, 1):
+        xy.optimize(
+            _STEPS,
+            exaggeration=exaggeration,
+            momentum=0.8,
+            inplace=True,
+            callbacks_every_iters=10,
+            **watched,
+        )
+    return Layout(np.asarray(xy, np.float32)[copy_of], f"t-SNE ({count} neighbours) of {what}")
 
 
-def _place(points: Array, landmarks: Array, xy: Array, rng: np.random.Generator) -> Array:
-    """Each point goes among its nearest landmarks, ignoring those across a gap in the map."""
+def _neighbours(points: Array, count: int) -> Any:
+    """A sparse matrix of each item's nearest. The space is cut into regions around some of the
+    items, and they are sought among those that have its region as one of their nearest few."""
+    from scipy.sparse import csr_matrix
     from sklearn.neighbors import NearestNeighbors
 
-    index = NearestNeighbors(n_neighbors=5, algorithm="brute").fit(landmarks)
-    spacing = NearestNeighbors(n_neighbors=4).fit(xy).kneighbors()[0][:, -1]
-    placed = []
-    for start in progress.track(range(0, len(points), _CHUNK), "placing items"):
-        distance, near = index.kneighbors(points[start : start + _CHUNK])
-        apart = np.linalg.norm(xy[near][:, :, None] - xy[near][:, None], axis=3)
-        weight = 1 / (distance + 1e-9) ** 2
-        each, medoid = np.arange(len(near)), np.einsum("nij,nj->ni", apart, weight).argmin(axis=1)
-        weight *= apart[each, medoid] <= 6 * np.median(spacing)
-        centre = np.einsum("nk,nkd->nd", weight / weight.sum(axis=1, keepdims=True), xy[near])
-        placed.append(centre + rng.normal(0, 0.4 * np.median(spacing), centre.shape))
-    return np.concatenate(placed)
+    def nearest(some: Array, among: Array, k: int) -> Array:
+        index = NearestNeighbors(n_neighbors=min(k, len(among)), algorithm="brute").fit(among)
+        return np.asarray(index.kneighbors(some, return_distance=False))
+
+    cuts = 1 if len(points) < _SAMPLE else int(len(points) ** 0.5) // 2
+    regions = nearest(points, points[np.random.default_rng(0).choice(len(points), cuts, False)], 4)
+    near = np.empty((len(points), count), np.intp)
+    for region in progress.track(np.unique(regions[:, 0]).tolist(), "finding neighbours"):
+        own, around = (np.flatnonzero((r == region).any(axis=1)) for r in (regions[:, :1], regions))
+        around = around if len(around) > count else np.arange(len(points))
+        near[own] = around[nearest(points[own], points[around], count + 1)[:, 1:]]  # not itself
+    starts = np.arange(0, near.size + 1, count)
+    return csr_matrix((np.ones(near.size), near.ravel(), starts), (len(points),) * 2)
 
 
 def own_features(task: Task) -> tuple[Array, str]:

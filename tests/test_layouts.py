@@ -1,4 +1,4 @@
-"""PCA and t-SNE: awkward inputs, placing beyond the landmarks, and what is stored."""
+"""PCA and t-SNE: awkward inputs, a pool cut into regions, and what is stored."""
 
 import numpy as np
 import pytest
@@ -15,11 +15,11 @@ RNG = np.random.default_rng(0)
 AWKWARD = {
     "1 row": (RNG.normal(size=(1, 5)), "too few distinct"),
     "3 rows": (RNG.normal(size=(3, 5)), "too few distinct"),
-    "20 rows": (RNG.normal(size=(20, 5)), "perplexity 6"),
-    "1 feature": (RNG.normal(size=(20, 1)), "perplexity 6"),
+    "20 rows": (RNG.normal(size=(20, 5)), "6 neighbours"),
+    "1 feature": (RNG.normal(size=(20, 1)), "6 neighbours"),
     "all equal": (np.ones((50, 4)), "too few distinct"),
     "5 distinct": (np.tile(RNG.normal(size=(5, 8)), (60, 1)), "too few distinct"),
-    "15 distinct": (np.tile(RNG.normal(size=(15, 80)), (21, 1)), "perplexity 4"),
+    "15 distinct": (np.tile(RNG.normal(size=(15, 80)), (21, 1)), "4 neighbours"),
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from nbclient import NotebookClient
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-ROUGH = "import aal_dash.projections; aal_dash.projections.LANDMARKS = 300"
+ROUGH = "import aal_dash.projections; aal_dash.projections._STEPS = 2"
 VIEW = "application/vnd.holoviews_exec.v0+json"
 
 

@@ -55,7 +55,7 @@ def test_a_first_visit_needs_one_click_and_the_worker_outlives_it(serve, page, t
     expect(figure(page, "Bought")).to_have_text(f"{row.bought:,.0f}")
     expect(figure(page, "Train")).to_have_text(f"{row.train:,.0f}")
     expect(figure(page, "Accuracy")).to_have_text(f"{row.accuracy:.3f}")
-    expect(page.get_by_text("t-SNE (perplexity 30) of pixels")).to_be_visible()
+    expect(page.get_by_text("t-SNE (15 neighbours) of pixels")).to_be_visible()
     draws(page, "train", row.train)
 
     run.wait()
