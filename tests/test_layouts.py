@@ -46,11 +46,10 @@ def test_pca_agrees_with_scikit_learn():
     np.testing.assert_allclose(abs(projections.pca(x, "it").xy), abs(expected), atol=1e-3)
 
 
-def test_items_beyond_the_landmarks_join_their_own_cluster(monkeypatch):
-    monkeypatch.setattr(projections, "LANDMARKS", 100)
+def test_a_pool_cut_into_regions_keeps_its_clusters(monkeypatch):
+    monkeypatch.setattr(projections, "_SAMPLE", 500)
     x, y = make_blobs(1000, 10, centers=4, random_state=0)
     layout = projections.tsne(x, "it")
-    assert "fitted on 100 items" in layout.caption
     assert len(np.unique(layout.xy, axis=0)) == 1000
     near = KNeighborsClassifier(1).fit(layout.xy[:500], y[:500])
     assert near.score(layout.xy[500:], y[500:]) == 1

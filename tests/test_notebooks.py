@@ -19,7 +19,7 @@ def test_a_notebook_runs(path, tmp_path, tmp_path_factory, monkeypatch, request)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in code)
 
-    # A rougher t-SNE saves a minute, so it is kept out of the cache that other tests use.
+    # A rougher t-SNE saves time, so it is kept out of the cache that other tests use.
     monkeypatch.setenv("AAL_DASH_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # more only spin on a busy machine
     notebook.cells.insert(0, nbformat.v4.new_code_cell(ROUGH))

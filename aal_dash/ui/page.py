@@ -108,7 +108,7 @@ class Workbench:
         else:
             self._open()
         self._run.param.watch(
-            lambda _: self._open() if self._mode.value == _MODES[0] else None, "value"
+            lambda _: self._open_soon() if self._mode.value == _MODES[0] else None, "value"
         )
         self._group.param.watch(lambda _: self._open() if self._comparing else None, "value")
         pn.state.onload(self._poll)
@@ -180,6 +180,11 @@ class Workbench:
             self._forms[self._mode.value] = [self._group, _heading("New study"), form]
         self._side[:] = self._forms[self._mode.value]
         self._open()
+
+    def _open_soon(self) -> None:
+        """A large run takes seconds, so the page first says that it is coming."""
+        self._main[:] = [parts.html(parts.progress("Opening"), styles={"padding": "160px 30%"})]
+        pn.state.execute(self._open, schedule=True)
 
     def _open(self) -> None:
         if self._board:
