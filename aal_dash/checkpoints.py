@@ -30,7 +30,8 @@ class FolderCheckpoints:
         except OSError as error:
             raise unwritable(self.folder, error.strerror) from error
         room = min(max(2, MAX_BYTES // path.stat().st_size), MAX_KEPT)
-        for older in thinned(kept_rounds(path.parent), {round - 1, round}, room):
+        kept = kept_rounds(path.parent)
+        for older in thinned(kept, {round - 1, round, kept[-1]}, room):
             checkpoint(self.folder, older).unlink(missing_ok=True)
 
 

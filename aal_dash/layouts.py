@@ -86,7 +86,8 @@ def main(run: Path) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
     with suppress(Busy), working(run / "layouts"):
-        ensure(Log(run), "tsne")
+        for name in reversed(LAYOUTS):  # making the t-SNE makes the PCA too
+            ensure(Log(run), name)
 
 
 if __name__ == "__main__":

@@ -264,7 +264,7 @@ class Run:
         """Make picks of your own, by id, and record them in the log.
 
         Items to `add` wait for labels, and take the place of the policy's next batch. No policy
-        deletes a pinned item.
+        deletes a pinned item, or adds one that was deleted here.
         """
         with locked(self.folder):
             pool = self._log.read().pool

@@ -45,6 +45,15 @@ def test_queued_items_are_the_next_batch_and_deleted_ones_leave(run):
     assert version(run) == 1
 
 
+def test_an_item_deleted_by_hand_stays_out_until_it_is_queued(run):
+    gone = kit.added(run, 1)
+    run.steer(delete=gone)
+    run.change(batch=200, delete=None)
+    assert run.step().train == 200 - len(gone)
+    run.steer(add=gone)
+    assert len(Log(run.folder).read().train) == 200
+
+
 def test_the_last_items_of_a_pool_can_be_queued(run):
     run.steer(add=unbought(run, 200))
     assert run.step().bought == 200

@@ -73,6 +73,7 @@ class History:
         self.suspects: dict[int, float | None] = {}  # deleted as wrong: the chance that it is
         self.checked: set[int] = set()  # answered again while suspect, and trusted since
         self.pinned: set[int] = set()
+        self.barred: set[int] = set()  # deleted by hand, so that no policy brings them back
         self.changes: list[tuple[int, Changed]] = []  # each with the first round that it bears on
         self.pending: dict[int, str] = {}  # row: the reason it was asked for
         self.skipped: set[int] = set()  # since the last batch
@@ -182,6 +183,7 @@ class History:
 
     def _enter(self, row: int, reason: str) -> None:
         self.suspects.pop(row, None)
+        self.barred.discard(row)
         self._stay[row] = len(self._row)
         self._row.append(row)
         self._entered.append(self.position)
@@ -269,6 +271,7 @@ class History:
         if change.kind is not None:
             self._become_values()
         self._move(change.added, change.deleted)
+        self.barred.update(row for row, *_ in change.deleted)
 
     def _become_values(self) -> None:
         values, self._introduced = np.array([*map(float, self.pool.classes), np.nan]), {}

@@ -69,7 +69,7 @@ class Loop:
             return [(int(rows[i]), reason, score) for i, reason, score in picks]
 
         returnable = ~np.isnan(history.labels) & recipe.readd
-        returnable[history.train] = False
+        returnable[history.train] = returnable[list(history.barred)] = False
         if recipe._doubting:
             returnable[list(history.suspects)] = False
         added = choose(recipe.add, unbought | returnable, "add")

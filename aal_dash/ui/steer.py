@@ -116,7 +116,7 @@ class SteerTab:
 
     def _paused(self) -> Run:
         if read_status(self._folder).busy:
-            raise Error("Pause the run first.")
+            raise Error("A worker has this run. Pause it first, or wait for it.")
         return Run(self._folder)
 
     def _settings(self) -> dict[str, Any]:

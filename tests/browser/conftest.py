@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 from aal_dash.core.layout import layout_path
 
 APP = Path(__file__).parents[2] / "apps" / "explorer.py"
-PATIENCE = 35  # seconds. It only ends a test that hangs, so a slow machine has room.
+PATIENCE = 120  # seconds. It only ends a test that hangs, so a slow machine has room.
 LOOPBACK = ("127.0.0.1", "localhost")
 
 

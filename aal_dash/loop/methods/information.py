@@ -58,8 +58,10 @@ def badge(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
         apart = np.minimum(apart, between(slice(None), chosen[known:]))
         apart[chosen], known = 0, len(chosen)
         for i in rng.choice(len(x), _PROPOSALS, p=apart / apart.sum()).tolist():
+            if len(chosen) == n:
+                break
             new = between([i], chosen[known:])[0] if chosen[known:] else apart[i]
-            if len(chosen) < n and i not in chosen[known:] and rng.random() * apart[i] < new:
+            if i not in chosen[known:] and rng.random() * apart[i] < new:
                 chosen.append(i)
     return [(int(some[i]), "uncertain", float(squares[i] ** 0.5)) for i in chosen]
 
