@@ -26,10 +26,11 @@ ROUND = f"{VIEW}('train')?.model.view.filter.args.round"
 SCRUB = f"""async (round) => {{
     const frame = () => new Promise(requestAnimationFrame)
     const slider = [...Bokeh.index.all_views()].find((view) => view.model.type.endsWith("Slider"))
-    const began = performance.now()
+    const plots = ["map", "curve", "bars", "shift", "network"].map({VIEW})
+    const filter = {VIEW}("train").model.view.filter, began = performance.now()
     slider.model.value = round
-    while ({ROUND} != round) await frame()
-    await Promise.all(["map", "curve", "bars", "network"].map((name) => {VIEW}(name).ready))
+    while (filter.args.round != round) await frame()
+    await Promise.all(plots.map((plot) => plot.ready))
     await frame()
     return performance.now() - began
 }}"""

@@ -114,6 +114,7 @@ class Timeline:
             pn.widgets.IntSlider, _SLIDER, start=0, end=1, show_value=False
         )
         self._slider.param.update(sizing_mode="stretch_width", margin=(0, 22, 0, 18), min_width=160)
+        self._slider._debounce = 1  # ms. Panel's 50 would be a fifth of a repaint
         self._slider.param.watch(self._slide, "value")
         self.panel = parts.row(self._figures, self._play, self._slider)
         self.panel.min_height = 50

@@ -189,7 +189,7 @@ def test_an_update_is_small_and_keeps_the_zoom(data, runs, visit, page, task, re
     received.clear()
     run.step()
     reaches(page, 3)
-    draws(page, "train", run.rounds.train.iloc[-1])
+    draws(page, "added", len(run.picks.query("round == 3 and action == 'add'")))
     says(page, "Paused")
     size = sum(len(part.encode() if isinstance(part, str) else part) for part in received)
     assert 0 < size <= 50_000

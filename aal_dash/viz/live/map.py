@@ -34,6 +34,7 @@ class Map(Plane):
             source("x", "y", "group", "since", "until"),
         )
         self.train = stays.layer(plot, "train", self.stays, fill_color=by_group, line_color=None)
+        self._dense = stays.Dense(plot, "train picture", colours)
         self.finish()
         triangle = {"marker": "triangle", "fill_color": by_group, "line_color": palette.INK}
         self.added = stays.layer(plot, "added", self.stays, **triangle)
@@ -93,10 +94,10 @@ class Map(Plane):
 
         stays.send(self.stays, story.stays, columns)
         first = 0 if self.so_far else round
-        stays.select(self.train, "stay", 0, round)
+        stays.select(self.train, "stay", 0, round, dense=self._dense.within(self.bounds))
         stays.select(self.added, "since", first, round)
         stays.select(self.deleted, "until", first, round)
-        self.train.visible = usual
+        self.train.visible = self._dense.layer.visible = usual
         self.train.glyph.size = look.dot_size(len(scene.train))
         size = look.dot_size(len(scene.added(first)))
         ink = palette.GREY if scene.selection else palette.INK

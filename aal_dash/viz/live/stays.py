@@ -9,23 +9,42 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from bokeh.models import CDSView, CustomJSFilter
+from bokeh.models import CDSView, ColumnDataSource, CustomJSFilter
 
 from aal_dash.core.history import Stays
 from aal_dash.core.types import Array
+from aal_dash.viz import palette
+from aal_dash.viz.backdrop import PIXELS
 
+_MOST = 3000  # marks of one layer in view
 _FILTER = """
 const {since, until, kind} = source.data, values = on == "until" ? until : since, shown = []
 for (let i = 0; i < since.length; i++)
   if (first <= values[i] && values[i] <= round && (on != "stay" || round < until[i])
       && (kinds == null || kinds.includes(kind[i]))) shown.push(i)
-return shown
+return dense == null ? shown : painted(shown, dense)
+
+function painted(rows, {picture, bounds: [left, bottom, right, top], colours, most, side}) {
+  const {x, y, group} = source.data, pixels = new Uint32Array(side * side)
+  const inside = rows.filter((i) => left < x[i] && x[i] < right && bottom < y[i] && y[i] < top)
+  const many = inside.length > most
+  for (const i of many ? inside : []) {
+    const across = Math.floor((x[i] - left) / (right - left) * (side - 1))
+    const at = Math.floor((y[i] - bottom) / (top - bottom) * (side - 1)) * side + across
+    pixels[at] = pixels[at + 1] = pixels[at + side] = pixels[at + side + 1] = colours[group[i]]
+  }
+  const image = Bokeh.require("core/util/ndarray").ndarray(pixels, {shape: [side, side]})
+  const place = {image, x: left, y: bottom, dw: right - left, dh: top - bottom}
+  const data = Object.fromEntries(Object.entries(place).map(([k, v]) => [k, many ? [v] : []]))
+  source.document?.get_model_by_id(picture)?.setv({data})
+  return many ? [] : rows
+}
 """
 
 
 def filtered() -> Any:
     """A layer's view, which shows nothing until `select` chooses."""
-    nothing = {"on": "since", "first": 0, "round": -1, "kinds": None}
+    nothing = {"on": "since", "first": 0, "round": -1, "kinds": None, "dense": None}
     return CDSView(filter=CustomJSFilter(args=nothing, code=_FILTER))
 
 
@@ -33,8 +52,32 @@ def layer(plot: Any, name: str, source: Any, **style: Any) -> Any:
     return plot.scatter("x", "y", source=source, view=filtered(), name=name, **style)
 
 
-def select(layer: Any, on: str, first: int, round: int, kinds: list[int] | None = None) -> None:
-    layer.view.filter.args = {"on": on, "first": first, "round": round, "kinds": kinds}
+def select(
+    layer: Any, on: str, first: int, round: int, kinds: list[int] | None = None, dense: Any = None
+) -> None:
+    layer.view.filter.args = {
+        "on": on,
+        "first": first,
+        "round": round,
+        "kinds": kinds,
+        "dense": dense,
+    }
+
+
+class Dense:
+    """Thousands of marks take a browser far longer to draw than one picture, which it then paints
+    from them itself."""
+
+    def __init__(self, plot: Any, name: str, colours: list[str]) -> None:
+        columns = "image", "x", "y", "dw", "dh"
+        self._picture = ColumnDataSource({column: [] for column in columns}, syncable=False)
+        self.layer = plot.image_rgba(*columns, source=self._picture, name=name)
+        self._colours = (palette.rgb(colours).astype(int) @ [1, 2**8, 2**16] + 255 * 2**24).tolist()
+
+    def within(self, bounds: tuple[float, ...]) -> dict[str, Any]:
+        """For `select`. A model in place of its id would make Bokeh walk the whole page."""
+        fixed = {"most": _MOST, "side": PIXELS[0], "colours": self._colours}
+        return {"picture": self._picture.id, "bounds": list(bounds), **fixed}
 
 
 def shown(layer: Any) -> Any:
