@@ -22,7 +22,7 @@ const {x_scale, y_scale} = cb_context.index.get_one(plot).frame
 const pixel = [x_scale.invert(sx + 1) - x, y_scale.invert(sy - 1) - y]
 const send = () => plot.tags = [kind, Date.now(), x, y, ...pixel]
 clearTimeout(plot._resting)
-kind == "tap" ? send() : plot._resting = setTimeout(send, 50)
+kind == "mousemove" ? plot._resting = setTimeout(send, 50) : send()
 cb_context.index.get_one(plot).canvas_view.events_el.style.outline = "none"  // or a click frames it
 """
 

@@ -69,7 +69,10 @@ class Confusion(View):
         cells, cell, counts = np.unique(codes, return_inverse=True, return_counts=True)
         chosen = np.bincount(cell, scene.chosen[rows]).astype(int)
         true, predicted = np.divmod(cells, n)
-        alpha = 0.04 + 0.96 * np.sqrt(counts / np.bincount(true, counts)[true])
+        shares = counts / np.bincount(true, counts)[true]
+        if scene.selection:
+            shares = np.where(chosen > 0, chosen / max(chosen.max(), 1), shares)
+        alpha = 0.04 + 0.96 * np.sqrt(shares)
         colour = np.where(true == predicted, palette.ACCENT, palette.DELETED)
         ink = np.where(chosen == 0, palette.MUTED, np.where(alpha > 0.65, "white", palette.INK))
         names = np.array(self._names, object)
