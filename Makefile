@@ -41,7 +41,7 @@ reproduce: .venv/.run
 		--set learner.name=linear --set learner.backbone=timm/resnet18.a1_in1k@96
 
 GALLERY := kiba/curves.png kiba/density.png kiba/heat-map.png kiba/trajectory-paper-aal.png \
-	kiba/run-paper-aal.gif mnist/curves.png cifar10/curves.png cifar10/bars.png
+	kiba/run-paper-aal.gif mnist/curves.png mnist/picks.png cifar10/curves.png cifar10/bars.png
 gallery: .venv/.run
 	$(BIN)/aal-dash figures $(RUNS)/kiba figures/kiba --format png --gif
 	$(BIN)/aal-dash figures $(RUNS)/mnist figures/mnist --format png

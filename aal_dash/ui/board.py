@@ -53,7 +53,7 @@ class Board:
         self._batch, self._judged, self._about = 1, 0, ""
         self._steering = Steering(folder, self.refresh, device)
         self._timeline = Timeline(self._draw, _whole(self._place.get("round", "")))
-        self._title = parts.html(self._heading(""), align="center", styles={"min-width": "260px"})
+        self._title = parts.html(self._heading(""), align="center", min_width=300)
         self._waiting = parts.html(styles={"text-align": "center", "padding": "120px 30%"})
         self._body = pn.Column(self._waiting, sizing_mode="stretch_width")
         self._main = pn.Column(self._body, sizing_mode="stretch_width")

@@ -46,13 +46,13 @@ class Views:
         self.scene, self.caption, self._steer = scene, caption, steer
         story, self._busy = scene.story, False
         self._items = Items(story.folder, len(story.pool))
-        self._map = MapCard(self, place.get("colour", ""), self._draw, grow=1.1, basis=330, **_TOP)
-        self._inspector = Inspector(self, self._items, grow=0, basis=236, **_TOP)
+        self._map = MapCard(self, place.get("colour", ""), self._draw, grow=55, basis=330, **_TOP)
+        self._inspector = Inspector(self, self._items, grow=1, basis=236, **_TOP)
         self._top: list[Any] = [
             self._map,
             self._grid()
             if story.pool.pairs is not None
-            else ViewCard(self, charts.Curve(story), grow=0.45, basis=230, **_TOP),
+            else ViewCard(self, charts.Curve(story), grow=22, basis=230, **_TOP),
         ]
         view = place.get("view")
         self._tab = parts.toggles(TABS, view if view in TABS.values() else "overview", large=True)
@@ -152,4 +152,4 @@ class Views:
             self._draw()
 
         marks.param.watch(choose, "value")
-        return ViewCard(self, grid, marks, basis=350, **_TOP)
+        return ViewCard(self, grid, marks, grow=50, basis=350, **_TOP)
