@@ -84,11 +84,13 @@ class Bench:
     def viewers(self) -> None:
         run = self.run("live", 70_000, 2)
         pages, lags = [self.open("live") for _ in range(5)], []
+        for page in pages:
+            page.evaluate(f"window.filter = {VIEW}('train').model.view.filter; 0")
         for round in range(2, 12):
             run.step()
             began = time.monotonic()
             for page in pages:
-                page.wait_for_function(f"{ROUND} == {round}", polling=50)
+                page.wait_for_function(f"filter.args.round == {round}", polling=50)
             lags.append(time.monotonic() - began)
         _say("five viewers: median seconds until all show a round", np.median(lags))
         for page in pages:
