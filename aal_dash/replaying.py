@@ -11,6 +11,7 @@ from aal_dash.core.types import Place
 from aal_dash.loop.recipe import Recipe
 from aal_dash.viz.replay import page
 from aal_dash.viz.scene import Story
+from aal_dash.viz.words import about_run
 
 
 def replay(run: Any, file: Place) -> Path:
@@ -18,8 +19,7 @@ def replay(run: Any, file: Place) -> Path:
     log, path = Log(Path(getattr(run, "folder", run)).expanduser()), Path(file).expanduser()
     history = log.read()
     history.closed()
-    recipe = Recipe(**history.recipe)
-    about = f"{history.pool.title} · {recipe.name} · seed {log.header.seed}"
+    about, recipe = about_run(history, log.header.seed), Recipe(**history.recipe)
     with stage_bars():
         text = page(Story(history, log.folder), layouts.ensure(log, "tsne"), about, str(recipe))
     with replacing(path) as scratch:

@@ -258,10 +258,12 @@ class History:
         self.asked, self._introduced = False, {}
 
     def _change(self, change: Changed) -> None:
-        self.changes.append((len(self.rounds) + (self.asked and bool(change.recipe)), change))
+        # An open round that has made its picks is past the reach of a new recipe.
+        round = len(self.rounds) + (self.asked and change.recipe is not None)
+        self.changes.append((round, change))
         self.pinned = self.pinned.union(change.pinned).difference(change.unpinned)
         if change.recipe is not None:
-            self.recipe, self.changed = change.recipe, len(self.rounds) + self.asked
+            self.recipe, self.changed = change.recipe, round
         if change.goal is not None:
             self.goal = change.goal
         if change.candidates is not None:

@@ -21,6 +21,7 @@ from aal_dash.ui.steer import Forked, SteerTab
 from aal_dash.ui.views import Views
 from aal_dash.viz.outlook import outlook
 from aal_dash.viz.scene import Scene, Story
+from aal_dash.viz.words import about_run
 
 POLL_MS = 400
 
@@ -136,10 +137,8 @@ class Board:
 
         page = LabelPage(log, self.refresh, self._device)
         page.show(status)
-        self._tab.visible, self._main[:] = (
-            True,
-            [page.panel if self._tab.value == "Label" else self._body],
-        )
+        self._tab.visible = True
+        self._main[:] = [page.panel if self._tab.value == "Label" else self._body]
         return page
 
     def _switch(self, _: Any) -> None:
@@ -178,10 +177,8 @@ class Board:
         if self._recipe is not history.recipe:
             self._recipe, recipe = history.recipe, Recipe(**history.recipe)
             self._batch = recipe.add.n
-            self._about = about = (
-                f"{history.pool.title} · {recipe.name} · seed {self._log.header.seed}"
-            )
-            self._title.object = self._heading(about) + parts.small(str(recipe))
+            self._about = about_run(history, self._log.header.seed)
+            self._title.object = self._heading(self._about) + parts.small(str(recipe))
 
     def _heading(self, about: str) -> str:
         name = f'<b style="font-size:17px;margin-right:8px">{escape(self.folder.name)}</b>'

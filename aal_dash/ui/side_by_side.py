@@ -20,7 +20,7 @@ from aal_dash.viz.live import charts
 from aal_dash.viz.live.grid import Trajectory
 from aal_dash.viz.live.map import Map
 from aal_dash.viz.scene import Scene, Story
-from aal_dash.viz.words import number
+from aal_dash.viz.words import about_run, number
 
 _WIDE = {"sizing_mode": "stretch_width"}
 
@@ -137,7 +137,7 @@ class _Side:
             self._caption,
             pn.Row(*map(parts.plot, self.figures[1:]), height=200, **_WIDE),
         ]
-        title = f"{pool.title} · {history.recipe['name']} · seed {log.header.seed}"
+        title = about_run(history, log.header.seed)
         self.panel = parts.card(title, self._headline, *body)
 
     def place(self) -> bool:

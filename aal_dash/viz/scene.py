@@ -65,7 +65,9 @@ class Scene:
     @cached_property
     def chosen(self) -> Array:
         """With no selection, every item."""
-        return self.mask(self.selection.rows) if self.selection else ~self.mask(np.empty(0, int))
+        if self.selection is None:
+            return np.ones(len(self.story.pool), bool)
+        return self.mask(self.selection.rows)
 
     @cached_property
     def train(self) -> Rows:

@@ -37,6 +37,10 @@ def metric_label(pool: Pool, metric: str) -> str:
     return f"{plain(metric)} (log10)" if pool.unit and metric.endswith("rmse") else plain(metric)
 
 
+def about_run(history: History, seed: int) -> str:
+    return f"{history.pool.title} · {history.recipe['name']} · seed {seed}"
+
+
 def headline(history: History, round: int) -> dict[str, str]:
     closed = history.rounds[round]
     figures = {"Round": f"{round}", "Bought": f"{closed.bought:,}", "Train": f"{closed.train:,}"}
