@@ -256,7 +256,7 @@ class Runner:
         self.witness.fitted(loop.newest)
         if pool.campaign and pool.pairs is not None:
             with suppress(OSError), replacing(self.log.folder / PREDICTIONS) as scratch:
-                np.savez(scratch, mean=loop.newest.samples.mean(axis=1))
+                np.savez(scratch, mean=loop.newest.mean)
 
         def close(now: History) -> list[Event]:
             """What was told meanwhile joins a later round, unless it undid what was learnt."""

@@ -3,6 +3,7 @@
 import multiprocessing
 import resource
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from time import process_time
@@ -12,8 +13,12 @@ from unittest.mock import patch
 from threadpoolctl import threadpool_limits
 
 import aal_dash as ad
+from aal_dash.learners.gp import Fitted, GaussianProcessLearner
+from aal_dash.learners.two_tower import Committee, TwoTowerLearner
 from aal_dash.loop.step import Loop
 from benchmarks.synthetic import quick_run
+
+_ROUNDS = 6
 
 
 def _peak() -> float:
@@ -45,26 +50,43 @@ def rounds(_: Any) -> list[tuple[float, float]]:
         return found
 
 
-def bookkeeping(recipe: str) -> float:
-    """The share of a round at 3,000 labels that is not spent picking, fitting and scoring."""
+def _outside(run: ad.Run, methods: dict[type, list[str]]) -> tuple[float, float]:
+    """A round's mean seconds outside these methods, and in all."""
     inside = [0.0]
 
-    def counted(name: str) -> Any:
+    def counted(plain: Any) -> Any:
         def method(*arguments: Any) -> Any:
-            began, result = process_time(), plain(*arguments)
-            inside[0] += process_time() - began
-            return result
+            before, began = inside[0], process_time()
+            result = plain(*arguments)
+            inside[0] = before + process_time() - began
+            return counted(result) if callable(result) else result  # a covariance's columns
 
-        plain = getattr(Loop, name)
-        return patch.object(Loop, name, method)
+        return method
 
+    with ExitStack() as stack:
+        for owner, names in methods.items():
+            for name in names:
+                stack.enter_context(patch.object(owner, name, counted(getattr(owner, name))))
+        began = process_time()
+        run.advance(rounds=len(run._log.history.rounds) + _ROUNDS)
+        whole = process_time() - began
+    return (whole - inside[0]) / _ROUNDS, whole / _ROUNDS
+
+
+def kiba(recipe: str) -> tuple[float, float]:
+    """Near 3,000 labels: the share of a round that is not picking, fitting or scoring, and its
+    seconds outside the learner, most of which a GPU would not shorten."""
+    learning: dict[type, list[str]] = {
+        TwoTowerLearner: ["fit"],
+        Committee: ["outputs"],
+        GaussianProcessLearner: ["update"],
+        Fitted: ["outputs", "moments", "covariance", "left_out"],
+    }
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        run = ad.Run(folder, "kiba", recipe, 10, set={"start": 2800, "diverse": False})
-        run.advance(rounds=1)
-        with counted("ask"), counted("fit"):
-            began = process_time()
-            run.advance(rounds=7)
-            return 1 - inside[0] / (process_time() - began)
+        run = ad.Run(folder, "kiba", recipe, 10, set={"start": 2560, "diverse": False})
+        run.advance(rounds=2)
+        bookkeeping, whole = _outside(run, {Loop: ["ask", "fit"]})
+        return bookkeeping / whole, _outside(run, learning)[0]
 
 
 def main() -> None:
@@ -78,7 +100,9 @@ def main() -> None:
             for unit, a, b in zip(("round_s", "peak_mib"), small, large, strict=True):
                 print(f"{name}: {unit},{a:.4g},{b:.4g},{b / a:.1f}", flush=True)
         for recipe in ("paper-aal", "auto"):
-            print(f"bookkeeping share of {recipe},,,{fresh.apply(bookkeeping, [recipe]):.3f}")
+            share, seconds = fresh.apply(kiba, [recipe])
+            print(f"bookkeeping share of {recipe},,,{share:.3f}")
+            print(f"seconds outside the learner in a round of {recipe},,,{seconds:.3f}")
 
 
 if __name__ == "__main__":

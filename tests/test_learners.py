@@ -191,6 +191,24 @@ def test_a_module_is_trained_as_torchs_adamw_would(layout):
     np.testing.assert_allclose(model.predict(rows)[:, 0], plain(x).softmax(1).detach(), atol=1e-3)
 
 
+@pytest.mark.parametrize("size", [1, 33, 70])
+def test_the_compiled_dense_step_equals_torchs(monkeypatch, size):
+    rng = np.random.default_rng(size)
+    x = rng.integers(0, 256, (120, 9, 9), np.uint8) * (rng.random((120, 9, 9)) < 0.2)
+    task = ad.Arrays(x[:100], np.arange(100) % 3, test=(x[100:], np.arange(20) % 3))
+    settings = {"name": "dense", "hidden": [24, 12], "batch": 16, "min_steps": 30}
+    settings |= {"rate": 0.01, "weight_decay": 0.3}
+
+    def trained():
+        return fit(task, settings, size).members[0].state_dict()
+
+    with monkeypatch.context() as without:
+        without.delattr("aal_dash.learners.network.Adam")
+        found = trained()
+    monkeypatch.setattr("aal_dash.learners.network.COMPILED", False)
+    torch.testing.assert_close(found, trained(), atol=2e-4, rtol=0)
+
+
 def test_the_articles_network_has_three_layers_and_learns_digits():
     task = load_task("digits")
     model = fit(task, "dense", 400)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from fixtures import kit
+from fixtures import far, kit
 from scipy.spatial.distance import cdist
 
 import aal_dash as ad
@@ -156,3 +156,31 @@ def test_a_method_in_the_wrong_place_is_refused_by_name(tmp_path):
     ):
         with pytest.raises(ad.Error, match=message):
             ad.Run(tmp_path, kit.blobs(), set=changes)
+
+
+def wide_run(folder, add):
+    task = task_of("classes", points(4000, 400))
+    run = ad.Run(folder, task, kit.recipe(learner="linear", add=add), 0)
+    run.advance(rounds=2)
+    return run
+
+
+@pytest.mark.parametrize("add", [ad.Batch("badge", 9), ad.Top("cosine-distance", 9)], ids=str)
+def test_the_pools_features_stay_on_the_device(tmp_path, monkeypatch, add):
+    far.send_away(monkeypatch)
+    run, far.Far.copied = wide_run(tmp_path, add), 0
+    run.step()
+    assert 0 < far.Far.copied < 4000 * 10
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(lambda x, axis: x.mean(axis), "differs"), (lambda x, _: x.numpy(), "mixes the host")],
+)
+def test_a_device_that_scores_wrongly_hands_over_to_the_host(tmp_path, monkeypatch, fault, cause):
+    wanted = wide_run(tmp_path / "host", ad.Top("entropy", 9))
+    far.send_away(monkeypatch)
+    monkeypatch.setattr(far.Far, "sum", fault)
+    with pytest.warns(UserWarning, match=f"entropy is worked out on the CPU: .*{cause}"):
+        found = wide_run(tmp_path / "device", ad.Top("entropy", 9))
+    assert kit.facts(found) == kit.facts(wanted)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,6 +15,21 @@ class Model(Protocol):
 
     def embed(self, rows: Rows) -> Array:
         """The model's own features, as (items, width)."""
+
+
+@runtime_checkable
+class Resident(Model, Protocol):
+    """A model that can leave its results on its device, as tensors."""
+
+    @property
+    def away(self) -> bool:
+        """Whether that device is other than the host."""
+
+    def outputs(self, rows: Rows) -> Any:
+        """As `predict`."""
+
+    def features(self, rows: Rows) -> Any:
+        """As `embed`."""
 
 
 @runtime_checkable

@@ -19,6 +19,7 @@ from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.learners.device import (
+    TorchModel,
     in_chunks,
     one_thread,
     repeatable,
@@ -117,7 +118,7 @@ def _last(x: Tensor) -> Tensor:
 
 
 @dataclass
-class Trained:
+class Trained(TorchModel):
     learner: ConvNetLearner
     network: nn.Sequential
     shift: float
@@ -133,18 +134,18 @@ class Trained:
         fused = nn.Sequential(nn.Sequential(*body), self.network[1])
         return fused.to(memory_format=torch.channels_last)
 
-    def predict(self, rows: Rows) -> Array:
-        output = torch.from_numpy(self._apply(self._fused, rows))
+    def outputs(self, rows: Rows) -> Tensor:
+        output = self._apply(self._fused, rows)
         if self.learner.classes:
-            return np.asarray(output.softmax(1)[:, None].numpy())
-        return np.asarray(output.numpy() * self.scale + self.shift)
+            return output.softmax(1)[:, None]
+        return output * self.scale + self.shift
 
-    def embed(self, rows: Rows) -> Array:
+    def features(self, rows: Rows) -> Tensor:
         return self._apply(self._fused[0], rows)
 
     @one_thread()
     @repeatable()
-    def _apply(self, network: nn.Module, rows: Rows) -> Array:
+    def _apply(self, network: nn.Module, rows: Rows) -> Tensor:
         images = self.learner.images
         size = 4096 if images.is_cuda else 128
         return in_chunks(lambda some: network(_last(images[some] / 255)), rows, size, images.device)

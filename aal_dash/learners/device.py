@@ -1,7 +1,9 @@
 """Where learners run, and what keeps them repeatable there."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +14,8 @@ from torch import Tensor
 from aal_dash.core import progress
 from aal_dash.core.errors import Error
 from aal_dash.core.types import Array, Rows
+
+COMPILED = bool(find_spec("numba"))  # an offline GPU machine may lack it, and does not need it
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -111,9 +115,30 @@ def wait_for(device: torch.device) -> None:
 @within_memory("scoring the pool", "Lower learner.batch, or the pool's size with --subset")
 def in_chunks(
     compute: Callable[[Tensor], Tensor], rows: Rows, size: int, device: torch.device
-) -> Array:
-    """Apply a model to rows, with bounded memory and a single copy back to the host."""
+) -> Tensor:
+    """Apply a model to rows, with bounded memory."""
     chunks = torch.as_tensor(rows, device=device).split(size)
     with torch.no_grad():
-        results = [compute(chunk).float() for chunk in progress.track(chunks, "Scoring")]
-    return np.asarray(torch.cat(results).cpu().numpy())
+        return torch.cat([compute(chunk).float() for chunk in progress.track(chunks, "Scoring")])
+
+
+class TorchModel(ABC):
+    """Its results are tensors, and come to the host in one copy when they are wanted there."""
+
+    learner: Any
+
+    @property
+    def away(self) -> bool:
+        return bool(self.learner.device.type != "cpu")
+
+    @abstractmethod
+    def outputs(self, rows: Rows) -> Tensor: ...
+
+    @abstractmethod
+    def features(self, rows: Rows) -> Tensor: ...
+
+    def predict(self, rows: Rows) -> Array:
+        return np.asarray(self.outputs(rows).cpu().numpy())
+
+    def embed(self, rows: Rows) -> Array:
+        return np.asarray(self.features(rows).cpu().numpy())

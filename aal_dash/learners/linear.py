@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from aal_dash.core.settings import Linear
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
-from aal_dash.learners.device import in_chunks, one_thread, resident, standardise
+from aal_dash.learners.device import TorchModel, in_chunks, one_thread, resident, standardise
 
 
 class LinearLearner:
     def __init__(self, settings: Linear, inputs: Inputs, device: torch.device) -> None:
-        self.settings, self.classes = settings, inputs.classes
+        self.settings, self.classes, self.device = settings, inputs.classes, device
         x = resident(inputs.x, device).flatten(1).float()
         # Rows of about unit length, so that one penalty suits any width of features.
         self.x = standardise(x, inputs.pool_size, each=not inputs.images).div_(x.shape[1] ** 0.5)
@@ -51,7 +51,7 @@ class LinearLearner:
 
 
 @dataclass
-class Head:
+class Head(TorchModel):
     learner: LinearLearner
     weight: Tensor
     bias: Tensor
@@ -59,14 +59,14 @@ class Head:
     scale: float
 
     @one_thread()
-    def predict(self, rows: Rows) -> Array:
+    def outputs(self, rows: Rows) -> Tensor:
         x = self.learner.x
 
-        def outputs(chunk: Tensor) -> Tensor:
+        def says(chunk: Tensor) -> Tensor:
             output = nn.functional.linear(x.index_select(0, chunk), self.weight, self.bias)
             return output.softmax(1)[:, None] if self.learner.classes else output
 
-        return in_chunks(outputs, rows, 2048, x.device) * self.scale + self.shift
+        return in_chunks(says, rows, 2048, x.device) * self.scale + self.shift
 
-    def embed(self, rows: Rows) -> Array:
-        return np.asarray(self.learner.x[rows].cpu().numpy())
+    def features(self, rows: Rows) -> Tensor:
+        return self.learner.x[rows]

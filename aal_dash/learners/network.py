@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.learners.device import (
+    COMPILED,
+    TorchModel,
     batches,
     in_chunks,
     one_thread,
@@ -29,7 +31,9 @@ from aal_dash.learners.device import (
     standardise,
     within_memory,
 )
-from aal_dash.learners.graphs import Graphed
+from aal_dash.learners.graphs import Graphed, Step
+
+_SPARSE = 0.3  # the share of inputs that are not zero, up to which skipping the others pays
 
 
 class NetworkLearner:
@@ -44,6 +48,10 @@ class NetworkLearner:
         if not dense:
             with seeded(0, device):
                 self._network()  # a module that cannot work is refused before any label is bought
+        # Dropout would fail a graph's check, and a user's module may do anything.
+        self.fixed = isinstance(settings, Dense) and not settings.dropout
+        sample = self.x[: inputs.pool_size : -(-inputs.pool_size // 1000)]
+        self.sparse = self.x.dtype == torch.uint8 and (sample > 0).float().mean() < _SPARSE
 
     def batch(self, rows: Tensor) -> Tensor:
         x = self.x.index_select(0, rows)
@@ -92,27 +100,40 @@ class NetworkLearner:
     def _train(self, rows: Tensor, y: Tensor, rng: np.random.Generator) -> nn.Module:
         s = self.settings
         steps = batches(len(rows), s.batch)
+        epochs = progress.track(
+            range(max(s.epochs, math.ceil(s.min_steps / len(steps)))), "Training"
+        )
+        orders = (rng.permutation(len(rows)) for _ in epochs)
         with seeded(draw_seed(rng), self.device), repeatable():
             network = self._network().to(self.device).train()
-            descend = Adam(network, s.rate, s.weight_decay)
+            if self._compiles(s):
+                from aal_dash.learners import dense_cpu
 
-            def plain(rows: Tensor, labels: Tensor) -> None:
-                output = network(self.batch(rows))
-                if self.classes:
-                    descend(nn.functional.cross_entropy(output, labels))
-                else:
-                    descend(nn.functional.mse_loss(output.reshape(-1), labels))
-
-            # Dropout would fail the check, and a user's module may do anything.
-            fixed = isinstance(s, Dense) and not s.dropout
-            step = Graphed("dense", plain, descend.state) if fixed else plain
-            epochs = max(s.epochs, math.ceil(s.min_steps / len(steps)))
-            for _ in progress.track(range(epochs), "Training"):
-                order = torch.as_tensor(rng.permutation(len(rows)), device=self.device)
+                x, ends = self.x.flatten(1).numpy(), np.array([0, *(some.stop for some in steps)])
+                dense_cpu.train(network, s, x, rows.numpy(), y.numpy(), ends, orders)
+                return network.eval()
+            step = self._step(network)
+            for order in (torch.as_tensor(each, device=self.device) for each in orders):
                 shuffled, labels = rows[order], y[order]
                 for some in steps:
                     step(shuffled[some], labels[some])
         return network.eval()
+
+    def _compiles(self, s: Dense | Module) -> TypeGuard[Dense]:
+        suits = self.fixed and self.sparse and self.classes and self.x.is_cpu
+        return bool(COMPILED and suits and isinstance(s, Dense) and s.hidden)
+
+    def _step(self, network: nn.Module) -> Step:
+        descend = Adam(network, self.settings.rate, self.settings.weight_decay)
+
+        def plain(rows: Tensor, labels: Tensor) -> None:
+            output = network(self.batch(rows))
+            if self.classes:
+                descend(nn.functional.cross_entropy(output, labels))
+            else:
+                descend(nn.functional.mse_loss(output.reshape(-1), labels))
+
+        return Graphed("dense", plain, descend.state) if self.fixed else plain
 
 
 def _fresh(model: Any, reset: bool) -> nn.Module:
@@ -161,39 +182,39 @@ class Adam:
 
 
 @dataclass
-class Ensemble:
+class Ensemble(TorchModel):
     learner: NetworkLearner
     members: list[nn.Module]
     shift: float
     scale: float
     seed: int
 
-    def predict(self, rows: Rows) -> Array:
+    def outputs(self, rows: Rows) -> Tensor:
         learner, samples = self.learner, self.learner.settings.samples
 
-        def outputs(chunk: Tensor) -> Tensor:
+        def says(chunk: Tensor) -> Tensor:
             x = learner.batch(chunk)
             output = torch.stack([net(x) for net in self.members for _ in range(samples)], dim=1)
             return output.softmax(2) if learner.classes else output.flatten(1)
 
         with seeded(self.seed, learner.device):
-            return self._apply(outputs, rows, dropout=samples > 1) * self.scale + self.shift
+            return self._apply(says, rows, dropout=samples > 1) * self.scale + self.shift
 
-    def embed(self, rows: Rows) -> Array:
+    def features(self, rows: Rows) -> Tensor:
         """What the first member's last linear layer is given, or else its inputs."""
         network, seen = self.members[0], list[Tensor]()
         linear = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
 
-        def features(chunk: Tensor) -> Tensor:
+        def last_inputs(chunk: Tensor) -> Tensor:
             seen[:] = [self.learner.batch(chunk)]
             network(seen[0])
             return seen[-1].flatten(1)
 
         last = linear[-1] if linear else network
         with last.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
-            return self._apply(features, rows, dropout=False)
+            return self._apply(last_inputs, rows, dropout=False)
 
-    def _apply(self, compute: Callable[[Tensor], Tensor], rows: Rows, dropout: bool) -> Array:
+    def _apply(self, compute: Callable[[Tensor], Tensor], rows: Rows, dropout: bool) -> Tensor:
         for layer in _dropouts(nn.ModuleList(self.members)):
             layer.train(dropout)
         with self.learner.threads(), repeatable():

@@ -23,7 +23,14 @@ from aal_dash.core.streams import draw_seed
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
 from aal_dash.learners import device as devices
-from aal_dash.learners.device import batches, in_chunks, mixed_precision, resident, seeded
+from aal_dash.learners.device import (
+    TorchModel,
+    batches,
+    in_chunks,
+    mixed_precision,
+    resident,
+    seeded,
+)
 from aal_dash.learners.graphs import Graphed
 
 _TRAINING = devices.within_memory("training", "Lower learner.batch or learner.width")
@@ -203,20 +210,20 @@ def _descend(
 
 
 @dataclass
-class Trained:
+class Trained(TorchModel):
     learner: ResNetLearner
     network: nn.Sequential
 
-    def predict(self, rows: Rows) -> Array:
+    def outputs(self, rows: Rows) -> Tensor:
         return self._apply(rows, classify=True)[:, None]
 
-    def embed(self, rows: Rows) -> Array:
+    def features(self, rows: Rows) -> Tensor:
         return self._apply(rows, classify=False)
 
-    def _apply(self, rows: Rows, classify: bool) -> Array:
+    def _apply(self, rows: Rows, classify: bool) -> Tensor:
         learner, (body, head) = self.learner, self.network.eval()
 
-        def outputs(chunk: Tensor) -> Tensor:
+        def says(chunk: Tensor) -> Tensor:
             with mixed_precision(learner.device):
                 features: Tensor = body(learner.normalised(learner.images[chunk]))
             # The head runs in full precision, or many scores would tie.
@@ -224,4 +231,4 @@ class Trained:
 
         chunk = learner.settings.batch * (16 if learner.device.type == "cuda" else 1)
         with devices.repeatable():
-            return in_chunks(outputs, rows, chunk, learner.device)
+            return in_chunks(says, rows, chunk, learner.device)

@@ -14,7 +14,6 @@ and a gradient only adds to `rest` and `push` of its own row. This equals torch.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
@@ -23,9 +22,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from aal_dash.core.types import Array
+from aal_dash.learners.device import COMPILED
 from aal_dash.learners.graphs import Graphed
 
-COMPILED = bool(find_spec("numba"))  # an offline GPU machine may lack it, and does not need it
 _relu_backward = torch.ops.aten.threshold_backward.default
 
 

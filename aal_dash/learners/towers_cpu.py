@@ -4,27 +4,17 @@ Torch's step waits on memory: it passes some thirty times over all members' tens
 fit in a core's own cache, and here each pass between two matrix products is a single loop.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from aal_dash.core.types import Array
+from aal_dash.learners.compiled import ZERO, add, compiled
 
 # A batch goes through in blocks of so many items. OpenBLAS then multiplies in place, which is
 # twice as quick as copying both matrices first. It does not if the second one is transposed.
 BLOCK = 32
-_ZERO = np.float32(0)
-F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _compiled(function: F) -> F:
-    exact = {"contract", "reassoc", "nsz"}  # sums in any order, but a NaN stays a NaN
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=exact)(function))
-
-
-@_compiled
+@compiled
 def epoch(
     rest: Array,
     push: Array,
@@ -54,7 +44,7 @@ def epoch(
             h1, target = found[0, start:end], found[1, start:end]
             _block(h1, target, y[start:end], np.float32(2 / len(y)), weights, into, sums, work)
             if start:
-                _add(slopes[0].ravel(), np.float32(1), into.ravel())
+                add(slopes[0].ravel(), np.float32(1), into.ravel())
         for k in range(6):
             _descend(weights[k], speeds[k], slopes[0, k] if k < 2 else sums[k - 2], rate, momentum)
 
@@ -67,16 +57,16 @@ def epoch(
                 decay = 1.0
         for i in range(len(y)):
             for side in range(2):
-                _add(rest[rows[i, side]], np.float32(-rate / (1 - momentum)), found[side, i])
+                add(rest[rows[i, side]], np.float32(-rate / (1 - momentum)), found[side, i])
                 if momentum:
-                    _add(push[rows[i, side]], np.float32(1 / decay), found[side, i])
+                    add(push[rows[i, side]], np.float32(1 / decay), found[side, i])
     if momentum:
         _fade(push, decay)
         for speed in speeds:
             _fade(speed, 1.0)
 
 
-@_compiled
+@compiled
 def _block(
     h1: Array,
     target: Array,
@@ -93,14 +83,14 @@ def _block(
     turned, back = work[3, :n].reshape(width, n), work[4, :n].reshape(width, n)
     for i in range(n):
         for j in range(width):
-            h1[i, j] = max(h1[i, j], _ZERO)
+            h1[i, j] = max(h1[i, j], ZERO)
     np.dot(h1, w2, h2)
     for i in range(n):
         for j in range(width):
-            h2[i, j] = max(h2[i, j] + b2[0, j], _ZERO)
+            h2[i, j] = max(h2[i, j] + b2[0, j], ZERO)
     np.dot(h2, w3, drug)
     for i in range(n):
-        predicted = _ZERO
+        predicted = ZERO
         for j in range(width):
             predicted += (drug[i, j] + b3[0, j]) * target[i, j]
         error = (predicted - y[i]) * scale
@@ -111,31 +101,25 @@ def _block(
     for layer, given, w, out in ((1, h2, w3, g), (0, h1, w2, h1)):
         np.dot(given.T, g, slopes[layer])
         for i in range(n):
-            _add(sums[layer + 1, 0], np.float32(1), g[i])
+            add(sums[layer + 1, 0], np.float32(1), g[i])
         _turn(g, turned)
         _turn(np.dot(w, turned, back), drug)
         for i in range(n):
             for j in range(width):
                 out[i, j] = drug[i, j] * np.float32(given[i, j] > 0)
     for i in range(n):
-        _add(sums[0, 0], np.float32(1), h1[i])
-        _add(sums[3, 0], np.float32(1), target[i])
+        add(sums[0, 0], np.float32(1), h1[i])
+        add(sums[3, 0], np.float32(1), target[i])
 
 
-@_compiled
+@compiled
 def _turn(matrix: Array, out: Array) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             out[i, j] = matrix[j, i]
 
 
-@_compiled
-def _add(to: Array, factor: np.float32, values: Array) -> None:
-    for j in range(len(to)):
-        to[j] += factor * values[j]
-
-
-@_compiled
+@compiled
 def _descend(weights: Array, speeds: Array, slope: Array, rate: float, momentum: float) -> None:
     w, v, g = weights.ravel(), speeds.ravel(), slope.ravel()
     for i in range(len(w)):
@@ -143,8 +127,8 @@ def _descend(weights: Array, speeds: Array, slope: Array, rate: float, momentum:
         w[i] -= np.float32(rate) * speed
 
 
-@_compiled
+@compiled
 def _fade(speeds: Array, factor: float) -> None:
     flat, least = speeds.ravel(), np.float32(1e-20 / factor)
     for i in range(len(flat)):
-        flat[i] = (flat[i] if abs(flat[i]) > least else _ZERO) * np.float32(factor)
+        flat[i] = (flat[i] if abs(flat[i]) > least else ZERO) * np.float32(factor)

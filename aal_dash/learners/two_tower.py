@@ -14,7 +14,7 @@ from aal_dash.core.errors import Error
 from aal_dash.core.settings import TwoTower
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
-from aal_dash.learners.device import in_chunks, one_thread, resident, within_memory
+from aal_dash.learners.device import TorchModel, in_chunks, one_thread, resident, within_memory
 from aal_dash.learners.towers import Descent, Towers
 
 # Rescaled labels get this mean and a spread of 1. The towers start near zero, where a product has
@@ -47,7 +47,7 @@ class TwoTowerLearner:
                 "The two-tower learner diverged in its first epoch. "
                 "Lower learner.rate, or set learner.rescale=true."
             )
-        return Committee(towers, self.pairs, shift, scale)
+        return Committee(self, towers, shift, scale)
 
 
 class _Job(NamedTuple):
@@ -114,27 +114,27 @@ def _padded(rows: list[Rows], device: torch.device) -> tuple[Tensor, Array]:
 
 
 @dataclass
-class Committee:
+class Committee(TorchModel):
+    learner: TwoTowerLearner
     towers: Towers
-    pairs: Tensor
     shift: float
     scale: float
 
     @one_thread()
-    def predict(self, rows: Rows) -> Array:
+    def outputs(self, rows: Rows) -> Tensor:
         def values(chunk: Tensor) -> Tensor:
-            return self.towers.predict(self.pairs[chunk]).T
+            return self.towers.predict(self.learner.pairs[chunk]).T
 
-        return in_chunks(values, rows, 2**17, self.pairs.device) * self.scale + self.shift
+        return in_chunks(values, rows, 2**17, self.learner.device) * self.scale + self.shift
 
     @one_thread()
-    def embed(self, rows: Rows) -> Array:
+    def features(self, rows: Rows) -> Tensor:
         """The first member's products, which add up to its prediction. Members share no basis."""
         all = self.towers
         first = Towers(all.table[:1], all.layers[:, :1], all.biases[:, :1])
 
         def products(chunk: Tensor) -> Tensor:
-            drugs, targets = self.pairs[chunk].T
+            drugs, targets = self.learner.pairs[chunk].T
             return (first.drug_vectors(drugs) * first.target_vectors(targets))[0]
 
-        return in_chunks(products, rows, 2**14, self.pairs.device)
+        return in_chunks(products, rows, 2**14, self.learner.device)

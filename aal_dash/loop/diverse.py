@@ -4,6 +4,7 @@ import numpy as np
 
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
+from aal_dash.loop.arrays import Held, beside, cast, host, namespace
 
 _CANDIDATES, _COVERED, _WIDTH = 3000, 2000, 256  # samples and a projection keep it quick
 _ANGLES = 32  # from so many features up, direction says more than length
@@ -28,33 +29,34 @@ def diverse(
     return [int(among[i]) for i, _ in picked]
 
 
-def herd(x: Array, covered: Array, n: int, weights: Array) -> list[tuple[int, float]]:
+def herd(x: Held, covered: Held, n: int, weights: Array) -> list[tuple[int, float]]:
     """An item is covered by its likeness to the nearest label. Each pick is the one that adds most
     to the weighted sum of that, and comes with what it added."""
-    centre, size = x.mean(axis=0), np.sqrt(x.var(axis=0).sum()) or 1
-    x, covered = (((each - centre) / size).astype(np.float32) for each in (x, covered))
+    xp = namespace(x)
+    centre, size = x.mean(0), float(xp.sqrt(xp.var(x, 0, correction=0).sum())) or 1
+    x, covered = (cast((each - centre) / size, "float32") for each in (x, covered))
     if x.shape[1] >= _ANGLES:
-        x, covered = (e / np.linalg.norm(e, axis=1, keepdims=True).clip(1e-9) for e in (x, covered))
-    judges, weights = x[:_CANDIDATES], weights[:_CANDIDATES].astype(np.float32)
+        x, covered = (e / xp.sqrt((e * e).sum(1))[:, None].clip(1e-9) for e in (x, covered))
+    judges, shares = x[:_CANDIDATES], beside(x, weights[:_CANDIDATES])
 
-    def likeness(some: Array) -> Array:
-        apart = 2 * some @ judges.T - np.square(judges).sum(axis=1)
-        apart -= np.square(some).sum(axis=1, keepdims=True)
-        return np.asarray(np.exp(apart / 2, out=apart) * weights)
+    def likeness(some: Held) -> Held:
+        apart = 2 * some @ judges.T - xp.square(judges).sum(1)
+        apart -= xp.square(some).sum(1)[:, None]
+        return xp.exp(apart / 2, out=apart) * shares
 
-    cover = np.zeros(len(judges), np.float32)
+    cover, total = xp.zeros_like(shares), float(shares.sum())
     for start in range(0, len(covered), 1024):
-        cover = np.maximum(cover, likeness(covered[start : start + 1024]).max(axis=0))
+        cover = xp.maximum(cover, xp.amax(likeness(covered[start : start + 1024]), 0))
     offers = likeness(x)
     # A gain can only fall, so an old one is a ceiling, and few need working out again.
     ceilings, picks = np.full(len(x), np.inf), list[tuple[int, float]]()
     while len(picks) < n:
         best = np.argpartition(-ceilings, min(64, len(x)) - 1)[:64]
         best = best[ceilings[best] >= 0]
-        ceilings[best] = (offers[best] - cover).clip(0).sum(axis=1)
+        ceilings[best] = host((offers[best] - cover).clip(0).sum(1))
         if ceilings[i := int(best[ceilings[best].argmax()])] >= ceilings.max():
-            picks.append((i, float(ceilings[i] / weights.sum())))
-            cover, ceilings[i] = np.maximum(cover, offers[i]), -1
+            picks.append((i, float(ceilings[i] / total)))
+            cover, ceilings[i] = xp.maximum(cover, offers[i]), -1
     return picks
 
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from aal_dash.core import usercode
 from aal_dash.core.errors import Error, blaming, unknown
-from aal_dash.core.protocols import Model
+from aal_dash.core.protocols import Model, Resident
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Kind, Rows
 from aal_dash.loop import scores
+from aal_dash.loop.arrays import Held, host
+from aal_dash.loop.offload import offloaded
 
 
 @dataclass(eq=False)
@@ -26,14 +28,28 @@ class Fit:
     labels: Array
 
     @cached_property
+    def away(self) -> bool:
+        return isinstance(self.model, Resident) and self.model.away
+
+    @cached_property
+    def held(self) -> Held:
+        """The samples, where the model is."""
+        model: Any = self.model
+        return (model.outputs if self.away else model.predict)(np.arange(self.inputs.pool_size))
+
+    @cached_property
     def samples(self) -> Array:
-        samples = self.model.predict(np.arange(self.inputs.pool_size))
+        samples = host(self.held)
         samples.flags.writeable = False
         return samples
 
+    @cached_property
+    def mean(self) -> Array:
+        return host(scores.mean(self.held))
+
     @property
     def scored(self) -> bool:
-        return "samples" in vars(self)
+        return "held" in vars(self)
 
 
 class Evidence:
@@ -45,39 +61,60 @@ class Evidence:
         self._scores: dict[str, Array] = {}
 
     def _of(self, some: Rows) -> "Evidence":
-        return Evidence(self._fit, self._rows[some], self._seed, self._suspicion)
+        return type(self)(self._fit, self._rows[some], self._seed, self._suspicion)
+
+    @cached_property
+    def _there(self) -> "Evidence":
+        return _OnDevice(self._fit, self._rows, self._seed, self._suspicion)
+
+    def _pool(self) -> Held:
+        return self._fit.samples
+
+    def _embed(self, rows: Rows) -> Held:
+        return self._fit.model.embed(rows)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     @cached_property
-    def samples(self) -> Array:
+    def samples(self) -> Held:
         """Each member's say: (candidates, members, classes), or (candidates, members)."""
-        return self._fit.samples[self._rows]
+        return self._pool()[self._rows]
 
     @cached_property
-    def mean(self) -> Array:
+    def mean(self) -> Held:
         """The members' mean: class probabilities, or predicted values."""
         return scores.mean(self.samples)
 
     @cached_property
-    def features(self) -> Array:
+    def features(self) -> Held:
         """The model's own features."""
-        return self._fit.model.embed(self._rows)
+        return self._embed(self._rows)
 
     @cached_property
     def inputs(self) -> Array:
         return self._fit.inputs.x[self._rows]
 
     @cached_property
-    def train_features(self) -> Array:
+    def train_features(self) -> Held:
         """The features of the items that the model was trained on."""
-        return self._fit.model.embed(self._fit.rows)
+        return self._embed(self._fit.rows)
 
     @property
     def train_labels(self) -> Array:
         """Their values, or their classes as positions along the last axis of `mean`."""
         return self._fit.labels.copy()
+
+
+class _OnDevice(Evidence):
+    """The model's part as tensors. A user's score is never given this."""
+
+    def _pool(self) -> Held:
+        return self._fit.held
+
+    def _embed(self, rows: Rows) -> Held:
+        assert isinstance(self._fit.model, Resident)
+        return self._fit.model.features(rows)
 
 
 @dataclass(frozen=True)
@@ -90,7 +127,7 @@ class Score:
     committee: bool = False
 
 
-def _centroid_distance(evidence: Evidence) -> Array:
+def _centroid_distance(evidence: Evidence) -> Held:
     k = evidence._fit.inputs.classes or 10
     return scores.centroid_distance(evidence.features, evidence.train_features, k, evidence._seed)
 
@@ -155,8 +192,15 @@ def describe(score: Any) -> Score:
 def evaluate(score: Any, evidence: Evidence) -> Array:
     """One float a candidate, NaN wherever the score is not a finite number."""
     name = usercode.short_name(score)
+
+    def compute(evidence: Evidence) -> Array:
+        return host(describe(score).compute(evidence))
+
     with blaming(f"The score {name}"):
-        values = np.asarray(describe(score).compute(evidence), dtype=float)
+        if isinstance(score, str) and score in SCORES:
+            values = offloaded(score, evidence, compute, compute).astype(float)
+        else:
+            values = np.asarray(describe(score).compute(evidence), dtype=float)
     if values.shape != (len(evidence),):
         raise Error(
             f"The score {name} gave an array of shape {values.shape} for {len(evidence)} "

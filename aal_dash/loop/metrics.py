@@ -24,7 +24,7 @@ def measure(
     """A search is scored over its whole pool, and any other task on its test set."""
     pool, bought = task.pool, ~np.isnan(labels)
     if pool.top_k:
-        truth, predicted = pool.truth, fit.samples.mean(axis=1)
+        truth, predicted = pool.truth, fit.mean
         values = [pool.top[best(predicted, pool.top_k, rng)].mean(), pool.top[bought].sum()]
     else:
         truth, predicted = task.test_labels, fit.model.predict(task.test_rows).mean(axis=1)

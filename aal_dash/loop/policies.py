@@ -11,7 +11,7 @@ from aal_dash.core.record import Record
 from aal_dash.core.types import Array, Rows
 from aal_dash.core.usercode import Code, short_name
 from aal_dash.loop.evidence import Evidence, describe, evaluate, score_name
-from aal_dash.loop.methods import load, method_name
+from aal_dash.loop.methods import method_name, pick
 
 ScoreName = Annotated[Code, AfterValidator(score_name)]
 
@@ -137,7 +137,7 @@ class Batch(_Policy):
     def choose(self, evidence: Evidence, among: Rows, rng: np.random.Generator) -> list[Pick]:
         if len(among) == 0:
             return []
-        picks = load(self.method)(evidence._of(among), min(self.n, len(among)), rng)
+        picks = pick(self.method, evidence._of(among), min(self.n, len(among)), rng)
         return [
             (int(among[i]), word if word == self.method else f"{word} ({self.method})", score)
             for i, word, score in picks
@@ -168,7 +168,7 @@ class Mix(_Policy):
     def choose(self, evidence: Evidence, among: Rows, rng: np.random.Generator) -> list[Pick]:
         picks: list[Pick] = []
         for part in self.parts:
-            left = among[~np.isin(among, [pick[0] for pick in picks])]
+            left = among[~np.isin(among, [row for row, *_ in picks])]
             picks += part.choose(evidence, left, rng)
         return picks
 

@@ -90,8 +90,10 @@ class Loop:
         """Each item's chance of a wrong label. A bound is spared, and so is a checked label."""
         from aal_dash.loop.methods.suspicion import chance_wrong
 
-        rows = np.union1d(np.intersect1d(fit.rows, history.train), list(history.suspects))
-        rows = np.setdiff1d(rows, list(history.bounds)).astype(np.intp)
+        judged = np.zeros(len(history.labels), bool)
+        judged[np.intersect1d(fit.rows, history.train, assume_unique=True)] = True
+        judged[list(history.suspects)], judged[list(history.bounds)] = True, False
+        rows = np.flatnonzero(judged)
         chance, rng = np.zeros(len(history.labels)), stream(self.seed, fit.round, "check")
         chance[rows] = chance_wrong(fit, self.learner, rows, history.labels[rows], rng)
         chance[list(history.checked)] = 0

@@ -15,7 +15,7 @@ from aal_dash.core.protocols import Model
 from aal_dash.core.settings import GaussianProcess
 from aal_dash.core.task import Inputs
 from aal_dash.core.types import Array, Rows
-from aal_dash.learners.device import one_thread, resident, within_memory
+from aal_dash.learners.device import TorchModel, one_thread, resident, within_memory
 from aal_dash.learners.gp.belief import Belief
 from aal_dash.learners.gp.kernel import Kernel
 from aal_dash.learners.gp.sides import sides_of
@@ -72,15 +72,12 @@ class GaussianProcessLearner:
         if learnt < _SETTLED and len(rows) >= max(_FEWEST, 2 * learnt):
             sample = self.tensor(rng.permutation(rows)[:_SAMPLE])
             kernel, learnt = self.prior.learnt(sample, y[sample]), len(rows)
-        elif (
-            before
-            and len(before.belief.rows) + len(new := np.setdiff1d(rows, before.rows)) <= limit
-        ):
-            gone = self.tensor(np.setdiff1d(before.rows, rows))
-            return before.belief.removing(gone).adding(self.tensor(new)), learnt
-        if len(rows) > (
-            room := -(-limit * 4 // 5)
-        ):  # the best, which a search is about, and a sample
+        elif before:
+            new, gone = _beyond(rows, before.rows), _beyond(before.rows, rows)
+            if len(before.belief.rows) + len(new) <= limit:
+                return before.belief.removing(self.tensor(gone)).adding(self.tensor(new)), learnt
+        room = -(-limit * 4 // 5)
+        if len(rows) > room:  # the best, which a search is about, and a sample
             ranked = rows[np.argsort(-y[rows].cpu().numpy(), kind="stable")]
             rows = np.r_[ranked[: room // 4], rng.permutation(ranked[room // 4 :])][:room]
         return Belief.prior(kernel).adding(self.tensor(rows)), learnt
@@ -105,6 +102,10 @@ class GaussianProcessLearner:
         return Fitted(self, belief, rows.cpu().numpy(), values.cpu().numpy(), *rest)
 
 
+def _beyond(rows: Rows, others: Rows) -> Rows:
+    return np.sort(rows[~np.isin(rows, others, kind="table")])
+
+
 def _imputed(belief: Belief, y: Tensor, edges: Tensor, sign: Tensor) -> Tensor:
     """A bound becomes the value that the other labels expect, given that it lies beyond it."""
     y, edges, sign = (each[belief.rows] * belief.live for each in (y, edges, sign))
@@ -121,7 +122,7 @@ def _imputed(belief: Belief, y: Tensor, edges: Tensor, sign: Tensor) -> Tensor:
 
 
 @dataclass
-class Fitted:
+class Fitted(TorchModel):
     learner: GaussianProcessLearner
     belief: Belief
     rows: Rows
@@ -141,11 +142,11 @@ class Fitted:
 
     @cached_property
     @one_thread()
-    def _mean(self) -> Array:
+    def _mean(self) -> Tensor:
         mean = torch.empty_like(self.belief.variance)
         for items, part in self.belief.kernel.times(self.belief.rows, self._solved[1][:, None]):
             mean[items] = part[:, 0]
-        return np.asarray(mean.double().cpu().numpy() * self.scale + self.shift)
+        return mean.double() * self.scale + self.shift
 
     @cached_property
     def _unit(self) -> float:
@@ -158,9 +159,13 @@ class Fitted:
     def noise(self) -> float:
         return float(self.belief.kernel.noise) * self._unit
 
+    @property
+    def _variance(self) -> Tensor:
+        return self.belief.variance.clamp(min=1e-6).double() * self._unit
+
+    @one_thread()
     def moments(self, rows: Rows) -> tuple[Array, Array]:
-        variance = self.belief.variance.cpu().numpy()[rows].clip(1e-6)
-        return self._mean[rows], variance.astype(float) * self._unit
+        return self._mean.cpu().numpy()[rows], self._variance.cpu().numpy()[rows]
 
     @one_thread()
     def covariance(self, rows: Rows) -> Callable[[Rows], Array]:
@@ -178,26 +183,25 @@ class Fitted:
     @one_thread()
     def expecting(self, rows: Rows) -> "Fitted":
         belief = self.belief.adding(self.learner.tensor(rows))
-        values = np.r_[self.values, self._mean[rows]]
+        values = np.r_[self.values, self.moments(rows)[0]]
         model = replace(self, belief=belief, rows=np.r_[self.rows, rows], values=values)
         model._mean, model._unit = self._mean, self._unit
         return model
 
-    def predict(self, rows: Rows) -> Array:
-        mean, variance = self.moments(rows)
-        return self._members(mean, variance + self.noise)
+    @one_thread()
+    def outputs(self, rows: Rows) -> Tensor:
+        return self._members(self._mean, self._variance + self.noise, rows)
 
+    @one_thread()
     def left_out(self, rows: Rows) -> Array:
-        mean, variance = self.moments(np.arange(len(self._mean)))
-        variance += self.noise
-        live = self.belief.live
+        mean, variance = self._mean.clone(), self._variance + self.noise
         parts = self.belief.rows, *self._solved, self.belief.inverse.diagonal
-        own, y, weight, precision = (part[live].cpu().numpy() for part in parts)
+        own, y, weight, precision = (part[self.belief.live] for part in parts)
         mean[own] = (y - weight / precision) * self.scale + self.shift
         variance[own] = self._unit / precision
-        return self._members(mean[rows], variance[rows])
+        return np.asarray(self._members(mean, variance, rows).cpu().numpy())
 
-    def embed(self, rows: Rows) -> Array:
+    def features(self, rows: Rows) -> Tensor:
         """How alike an item is to some fixed ones, side by side. Its own mark sets it apart."""
         kernel, rng, parts = self.belief.kernel, np.random.default_rng(0), []
         for side, at in zip(kernel.sides, kernel.x[rows].T, strict=True):
@@ -206,13 +210,12 @@ class Fitted:
             alike = torch.cat([side.alike(some, landmarks).mean(0) for some in things.split(2**14)])
             marks = self.learner.tensor(0.02 * rng.standard_normal((side.count, 8), np.float32))
             parts.append(torch.cat([alike, marks[things]], dim=1)[copy_of])
-        return np.asarray(torch.cat(parts, dim=1).cpu().numpy())
+        return torch.cat(parts, dim=1)
 
-    def _members(self, mean: Array, variance: Array) -> Array:
+    def _members(self, mean: Tensor, variance: Tensor, rows: Rows) -> Tensor:
         """Quantiles of what a measurement may give, with exactly its mean and its spread."""
-        count = self.learner.settings.members
+        count, at = self.learner.settings.members, self.learner.tensor(rows)
         quantiles = ndtri((np.arange(count) + 0.5) / count)
-        steps = (quantiles / quantiles.std(ddof=1)).astype(np.float32)
-        members = np.sqrt(variance, dtype=np.float32)[:, None] * steps
-        members += mean[:, None]
-        return np.asarray(members)
+        steps = self.learner.tensor(quantiles / quantiles.std(ddof=1)).float()
+        mean, variance = (each.index_select(0, at).float()[:, None] for each in (mean, variance))
+        return torch.addcmul(mean, variance.sqrt(), steps)

@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from aal_dash.core.events import Pick
 from aal_dash.core.streams import draw_seed
-from aal_dash.core.types import Array, Rows
+from aal_dash.core.types import Rows
 from aal_dash.loop import scores
+from aal_dash.loop.arrays import Held, beside, cast, host, namespace
 from aal_dash.loop.diverse import herd
 from aal_dash.loop.evidence import Evidence
 
@@ -25,41 +26,41 @@ _NARROWING = 30  # labels a class, with which the share of the pool in play fall
 
 def sampled(
     evidence: Evidence, n: int, rng: np.random.Generator, size: int = _WIDE_SAMPLE
-) -> tuple[Rows, Array, Array]:
+) -> tuple[Rows, Held, Held]:
     """Some candidates in random order, their features, and those of the training set."""
     some = rng.permutation(len(evidence))[: max(size, 2 * n)]
     both = evidence._of(some).features, evidence.train_features
     return some, _finite(both[0]), _finite(both[1])
 
 
-def _finite(features: Array) -> Array:
-    x = features.astype(np.float32, copy=False)
-    return x if np.isfinite(x).all() else np.nan_to_num(x, posinf=0, neginf=0)
+def _finite(features: Held) -> Held:
+    xp, x = namespace(features), cast(features, "float32")
+    return x if xp.isfinite(x).all() else xp.nan_to_num(x, posinf=0, neginf=0)
 
 
 def coreset(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
     """Sener and Savarese, 2018: k-centre greedy. Distances only fall, so it picks among the
     farthest few for as long as no other could be farther, and only then passes over them all."""
     some, x, train = sampled(evidence, n, rng)
-    squares, picks = np.einsum("ij,ij->i", x, x), list[Pick]()
+    xp, picks = namespace(x), list[Pick]()
+    squares = xp.einsum("ij,ij->i", x, x)
 
-    def nearest(centres: Array) -> Array:
+    def nearest(centres: Held) -> Held:
         products = (2 * centres) @ x.T
-        products -= np.einsum("ij,ij->i", centres, centres)[:, None]
-        return np.asarray((squares - products.max(axis=0)).clip(0))
+        products -= xp.einsum("ij,ij->i", centres, centres)[:, None]
+        return (squares - xp.amax(products, 0)).clip(0)
 
-    apart, fresh = np.full(len(x), np.inf, np.float32), train
+    apart, fresh = beside(x, np.full(len(x), np.inf)), train
     while len(picks) < n:
         for first in range(0, len(fresh), _BLOCK):
-            np.minimum(apart, nearest(fresh[first : first + _BLOCK]), out=apart)
-        few = np.argpartition(-apart, min(_FARTHEST, len(x)) - 1)[:_FARTHEST]
-        theirs, left, floor, chosen = x[few], apart[few], max(apart[few].min(), 0), []
+            xp.minimum(apart, nearest(fresh[first : first + _BLOCK]), out=apart)
+        few = np.argpartition(-host(apart), min(_FARTHEST, len(x)) - 1)[:_FARTHEST]
+        theirs, own, left = (host(each[few]) for each in (x, squares, apart))
+        floor, chosen = max(left.min(), 0), []
         while len(picks) < n and left[i := left.argmax()] >= floor:
             picks.append((int(some[few[i]]), "unusual", float(left[i]) ** 0.5))
-            chosen.append(few[i])
-            left = np.minimum(
-                left, (squares[few] + squares[few[i]] - 2 * (theirs @ theirs[i])).clip(0)
-            )
+            chosen.append(int(few[i]))
+            left = np.minimum(left, (own + own[i] - 2 * (theirs @ theirs[i])).clip(0))
             left[i] = -1
         apart[chosen], fresh = -1, x[chosen]
     return picks
@@ -100,10 +101,12 @@ def narrowing(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick
     fit = evidence._fit
     share = np.exp(-len(fit.rows) / (_NARROWING * (fit.inputs.classes or 10)))
     if fit.inputs.classes:
-        doubt = np.nan_to_num(scores.smallest_margin(evidence.mean))
+        doubt = np.nan_to_num(host(scores.smallest_margin(evidence.mean)))
         share = min(share, 2 * np.mean(doubt > 0.5))  # a model that is soon sure narrows sooner
     else:
-        doubt = np.nan_to_num(evidence.samples.std(axis=1))
+        doubt = np.nan_to_num(
+            host(namespace(evidence.samples).std(evidence.samples, 1, correction=0))
+        )
     order = rng.permutation(len(doubt))
     unsure = order[np.argsort(-doubt[order])[: max(10 * n, int(share * len(doubt)))]]
     some, x, train = sampled(evidence._of(unsure), n, rng, SAMPLE)

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from aal_dash.core.events import Pick
 from aal_dash.core.streams import draw_seed
 from aal_dash.core.types import Array
 from aal_dash.loop import scores
+from aal_dash.loop.arrays import Held, beside, cast, host, namespace
 from aal_dash.loop.evidence import Evidence
 from aal_dash.loop.methods.covering import SAMPLE, sampled
 
@@ -20,18 +20,23 @@ _WEIGHTS, _LIKELIEST = 320, 4  # BAIT's last layer is cut to so many weights, an
 def bald(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
     """Houlsby and others, 2011. A lone model gets members by a Laplace fit of its last layer."""
     some, x, train = sampled(evidence, n, rng)
-    samples = np.nan_to_num(evidence.samples[some])
+    xp = namespace(x)
+    samples = xp.nan_to_num(evidence.samples[some])
     if samples.shape[1] > 1:
         gain = scores.disagreement(samples) if samples.ndim == 3 else scores.variance(samples)
     else:
         x, train = _leading(x, train, _AXES, rng)
-        gain = ((x @ np.linalg.inv(train.T @ train + np.eye(x.shape[1]))) * x).sum(axis=1)
+        gain = ((x @ beside(x, np.linalg.inv(host(train.T @ train) + np.eye(x.shape[1])))) * x).sum(
+            1
+        )
         if samples.ndim == 3:
             half = rng.standard_normal((_DRAWS // 2, samples.shape[2]), np.float32)
-            for part in np.array_split(np.arange(len(x)), -(-len(x) // 2048)):
-                moved = 2 * np.sqrt(gain[part, None, None]) * np.r_[half, -half]
-                logits = np.log(samples[part] + 1e-12) + moved
-                gain[part] = scores.disagreement(softmax(logits, axis=2))
+            draws = beside(gain, np.r_[half, -half])
+            for part in (slice(first, first + 2048) for first in range(0, len(x), 2048)):
+                logits = xp.log(samples[part] + 1e-12) + 2 * xp.sqrt(gain[part, None, None]) * draws
+                odds = xp.exp(logits - xp.amax(logits, 2)[..., None])
+                gain[part] = scores.disagreement(odds / odds.sum(2)[..., None])
+    gain = host(gain)
     return [(int(some[i]), "uncertain", float(gain[i])) for i in np.argsort(-gain)[:n]]
 
 
@@ -39,17 +44,21 @@ def badge(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
     """Ash and others, 2020: k-means++ on gradients. One is an error times the features, and it is
     kept as those two factors. For values, the committee's spread stands for the error."""
     some, x, _ = sampled(evidence, n, rng)
-    samples = np.nan_to_num(evidence.samples[some])
+    xp = namespace(x)
+    samples = xp.nan_to_num(evidence.samples[some])
     if samples.ndim == 3:
-        error = samples.mean(axis=1)
-        error[np.arange(len(x)), error.argmax(axis=1)] -= 1
+        error = samples.mean(1)
+        error[np.arange(len(x)), error.argmax(1)] -= 1
     else:
-        error = samples.std(axis=1, keepdims=True) if samples.shape[1] > 1 else samples * 0 + 1
-    squares = np.einsum("ij,ij->i", x, x) * np.einsum("ij,ij->i", error, error).astype(float)
+        error = (
+            xp.std(samples, 1, correction=0)[:, None] if samples.shape[1] > 1 else samples * 0 + 1
+        )
+    squares = xp.einsum("ij,ij->i", x, x) * cast(xp.einsum("ij,ij->i", error, error), "float64")
 
+    @np.errstate(invalid="ignore")  # all is finite, but OpenBLAS raises the flag on short rows
     def between(a: Any, b: list[int]) -> Array:
         products = (x[b] @ x[a].T) * (error[b] @ error[a].T)
-        return np.asarray((squares[a] + (squares[b, None] - 2 * products).min(axis=0)).clip(1e-30))
+        return host((squares[a] + xp.amin(squares[b][:, None] - 2 * products, 0)).clip(1e-30))
 
     # Distances only fall. So an item is drawn by its old one, and kept with the chance new over
     # old: the same law, with a pass over the pool only when many draws are turned down.
@@ -63,7 +72,8 @@ def badge(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
             new = between([i], chosen[known:])[0] if chosen[known:] else apart[i]
             if i not in chosen[known:] and rng.random() * apart[i] < new:
                 chosen.append(i)
-    return [(int(some[i]), "uncertain", float(squares[i] ** 0.5)) for i in chosen]
+    sizes = (host(squares[chosen]) ** 0.5).tolist()
+    return [(int(some[i]), "uncertain", size) for i, size in zip(chosen, sizes, strict=True)]
 
 
 def bait(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
@@ -72,7 +82,7 @@ def bait(evidence: Evidence, n: int, rng: np.random.Generator) -> list[Pick]:
     some, x, train = sampled(evidence, n, rng, SAMPLE // 2)
     fit = evidence._fit
     x, train = _leading(x, train, max(2, _WEIGHTS // max(fit.inputs.classes, 5)), rng)
-    pool, known = _fisher(x, evidence.mean[some]), _fisher(train, fit.samples[fit.rows].mean(1))
+    pool, known = _fisher(x, evidence.mean[some]), _fisher(train, fit.mean[fit.rows])
     flat, known = (each.reshape(-1, each.shape[2]) for each in (pool, known))
     wanted = flat.T @ flat / len(x)
     # `left` is the pool's factors times M⁻¹, and `right` is that times F. Both follow each step.
@@ -106,10 +116,11 @@ def _fisher(x: Array, p: Array) -> Array:
     return np.asarray(errors[..., None] * x[:, None, None]).reshape(*likeliest.shape, -1)
 
 
-def _leading(x: Array, train: Array, axes: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _leading(x: Held, train: Held, axes: int, rng: np.random.Generator) -> tuple[Held, Held]:
     """Both along the candidates' main axes, with a mean square of 1, and a constant."""
-    centre = x[:SAMPLE].mean(axis=0)
-    basis = randomized_svd(x[:SAMPLE] - centre, axes - 1, random_state=draw_seed(rng))[2].T
-    x, train = ((each - centre) @ basis for each in (x, train))
-    size = np.sqrt(np.mean(x**2)) or 1
-    return np.c_[x / size, np.ones(len(x))], np.c_[train / size, np.ones(len(train))]
+    xp, centre = namespace(x), x[:SAMPLE].mean(0)
+    basis = randomized_svd(host(x[:SAMPLE] - centre), axes - 1, random_state=draw_seed(rng))[2].T
+    both = [(each - centre) @ beside(x, basis) for each in (x, train)]
+    size = float(xp.sqrt((both[0] ** 2).mean())) or 1
+    x, train = (xp.column_stack([each / size, xp.ones_like(each[:, 0])]) for each in both)
+    return cast(x, "float64"), cast(train, "float64")

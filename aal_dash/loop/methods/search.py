@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from aal_dash.core.events import Pick
 from aal_dash.core.protocols import Posterior
 from aal_dash.core.types import Array, Rows
+from aal_dash.loop.arrays import cast, host, namespace
 from aal_dash.loop.evidence import Evidence
 
 Worth = Callable[[Array, Array], Array]  # of items with this mean and spread
@@ -24,8 +25,9 @@ class _Belief:
         if isinstance(model, Posterior):
             (mean, variance), self.noise = model.moments(pool), model.noise
         else:
-            samples = np.nan_to_num(evidence._fit.samples)
-            mean, variance = samples.mean(axis=1, dtype=float), samples.var(axis=1, dtype=float)
+            xp = namespace(samples := evidence._pool())
+            samples = cast(xp.nan_to_num(samples), "float64")
+            mean, variance = host(samples.mean(1)), host(xp.var(samples, 1, correction=0))
             self.noise = variance.mean() + 1e-30
         self.pool = mean, np.sqrt(variance + 1e-30)
         self.mean, self.spread = (each[evidence._rows] for each in self.pool)

@@ -6,7 +6,6 @@ does not. The share of wrong ones is fitted too, so clean labels raise few suspi
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import norm, t
 
 from aal_dash.core import progress
 from aal_dash.core.events import Pick
@@ -68,8 +67,10 @@ def _values(samples: Array, labels: Array) -> tuple[Array, Array]:
     miss, variance = labels - samples.mean(axis=1), samples.var(axis=1)
     spread = np.sqrt(variance / variance.mean() + 0.1) if variance.any() else np.ones(len(miss))
     scales = np.geomspace(0.01, 1, 24)[:, None] * labels.std() * spread
-    right = t.pdf(miss, 4, scale=scales)
-    return right, np.broadcast_to(norm.pdf(labels, labels.mean(), labels.std()), right.shape)
+    base = 1 + (miss / scales) ** 2 / 4
+    right = 3 / 8 / (scales * base**2 * np.sqrt(base))  # Student's t, with 4 degrees of freedom
+    wrong = np.exp(-((labels - labels.mean()) ** 2) / (2 * labels.var()))
+    return right, np.broadcast_to(wrong / np.sqrt(2 * np.pi * labels.var()), right.shape)
 
 
 def _posterior(right: Array, wrong: Array) -> Array:
