@@ -45,6 +45,8 @@ GALLERY := kiba/curves.png kiba/density.png kiba/heat-map.png kiba/trajectory-pa
 gallery: .venv/.run
 	$(BIN)/aal-dash figures $(RUNS)/kiba figures/kiba --format png --gif
 	$(BIN)/aal-dash figures $(RUNS)/mnist figures/mnist --format png
+	$(BIN)/aal-dash figures $(RUNS)/mnist figures/mnist-round-2 --format png --round 2
+	cp figures/mnist-round-2/picks.png figures/mnist
 	$(BIN)/aal-dash figures $(RUNS)/cifar10 figures/cifar10 --format png
 	mkdir -p assets/gallery
 	for file in $(GALLERY); do cp figures/$$file assets/gallery/$$(echo $$file | tr / -); done
