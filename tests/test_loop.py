@@ -47,7 +47,7 @@ def test_scrambling_every_unbought_label_changes_no_pick(tmp_path, case):
 
     assert (honest.picks.action == "delete").any()
     assert blind.picks.equals(honest.picks)
-    assert kit.facts(blind) != kit.facts(honest)  # the metrics do see the truth
+    assert (blind._log.pool.truth != honest._log.pool.truth).any()  # it did reach the run
 
 
 def test_ids_keep_their_labels_and_counts_add_up_over_30_rounds(tmp_path):

@@ -1,15 +1,20 @@
 """Loops compiled for the CPU. Only what imports this needs Numba."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+import scipy.linalg  # noqa: F401  # Numba's BLAS, loaded here so that its threads can be limited
+from threadpoolctl import ThreadpoolController
 
 from aal_dash.core.types import Array
 
 ZERO = np.float32(0)
 F = TypeVar("F", bound=Callable[..., Any])
+# On some CPUs a product's rounding depends on its threads, and a run on the number of cores.
+one_blas_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
 
 
 def compiled(function: F) -> F:

@@ -8,14 +8,12 @@ input, moves the row, and adds it to those items of the next batch that have it.
 from collections.abc import Iterable
 
 import numpy as np
-import scipy.linalg  # noqa: F401  # Numba's BLAS, loaded here so that its threads can be limited
 import torch
-from threadpoolctl import threadpool_limits
 from torch import nn
 
 from aal_dash.core.settings import Dense
 from aal_dash.core.types import Array, Rows
-from aal_dash.learners.compiled import ZERO, add, compiled
+from aal_dash.learners.compiled import ZERO, add, compiled, one_blas_thread
 
 # Each is (3, inputs + 1, outputs): the weights with the bias last, then Adam's two averages.
 Layers = tuple[Array, ...]
@@ -38,7 +36,7 @@ def train(
     starts = (torch.cat([layer.weight.T, layer.bias[None]]) for layer in linear)
     states = [torch.stack([start, 0 * start, 0 * start]) for start in starts]
     layers, steps = tuple(state.numpy() for state in states), len(ends) - 1
-    with threadpool_limits(1):
+    with one_blas_thread():
         for done, order in enumerate(orders):
             _epoch(
                 layers, x, rows[order], y[order], ends, done * steps, s.rate, float(s.weight_decay)

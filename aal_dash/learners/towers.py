@@ -120,6 +120,7 @@ class Descent:
 
     def _in_turn(self, pairs: Tensor, labels: Tensor, batch: int, counts: Array) -> None:
         from aal_dash.learners import towers_cpu
+        from aal_dash.learners.compiled import one_blas_thread
 
         width, block = self.rest.shape[2], towers_cpu.BLOCK
         shapes = (2, batch, width), (2, 2, width, width), (4, 1, width), (5, block, width)
@@ -134,9 +135,10 @@ class Descent:
             )
             rest, push, rows, y = (each.contiguous().numpy() for each in own)
             weights, speeds = ((*a.numpy()[:, member], *b.numpy()[:, member]) for a, b in groups)
-            towers_cpu.epoch(
-                rest, push, weights, speeds, rows, y, scratch, self.rate, self.momentum
-            )
+            with one_blas_thread():
+                towers_cpu.epoch(
+                    rest, push, weights, speeds, rows, y, scratch, self.rate, self.momentum
+                )
 
     @torch.no_grad()
     def _at_once(self, pairs: Tensor, labels: Tensor, batch: int, counts: Array) -> None:

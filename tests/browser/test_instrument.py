@@ -170,8 +170,10 @@ def test_steering_is_recorded_and_a_fork_is_compared(runs, visit, page):
 
     page.keyboard.press("Home")
     press(page, "Fork from round 0 and compare")
-    expect(page.locator("[data-side]")).to_have_text([re.compile("Round 3 ·")] * 2)
+    expect(page.get_by_role("combobox").last).to_have_value("by-hand-fork-1")
     fork = ad.Run(runs / "by-hand-fork-1")
+    until(lambda: len(fork.rounds) == 4)
+    expect(page.locator("[data-side]")).to_have_text([re.compile("Round 3 ·")] * 2)
     assert (kit.added(fork, 0), len(kit.added(fork, 1))) == (kit.added(run, 0), 6)
 
 
