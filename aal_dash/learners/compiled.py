@@ -13,8 +13,14 @@ from aal_dash.core.types import Array
 
 ZERO = np.float32(0)
 F = TypeVar("F", bound=Callable[..., Any])
+_BLAS = ThreadpoolController().select(user_api="blas")
 # On some CPUs a product's rounding depends on its threads, and a run on the number of cores.
-one_blas_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
+one_blas_thread = partial(_BLAS.limit, limits=1)
+# OpenBLAS multiplies small matrices in place with its AVX-512 kernels.
+SMALL_IN_PLACE = any(
+    each.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids")
+    for each in _BLAS.info()
+)
 
 
 def compiled(function: F) -> F:

@@ -7,11 +7,12 @@ fit in a core's own cache, and here each pass between two matrix products is a s
 import numpy as np
 
 from aal_dash.core.types import Array
-from aal_dash.learners.compiled import ZERO, add, compiled
+from aal_dash.learners.compiled import SMALL_IN_PLACE, ZERO, add, compiled
 
-# A batch goes through in blocks of so many items. OpenBLAS then multiplies in place, which is
-# twice as quick as copying both matrices first. It does not if the second one is transposed.
-BLOCK = 32
+# A batch goes through in blocks of so many items. A product in place is twice as quick as one that
+# copies both matrices first, and needs the second one untransposed. Elsewhere, larger blocks copy
+# the weights less often.
+BLOCK = 32 if SMALL_IN_PLACE else 64
 
 
 @compiled
@@ -28,7 +29,7 @@ def epoch(
 ) -> None:
     """`weights` and `speeds` hold the two layers, then the four biases."""
     found, slopes, sums, work = scratch
-    (batch, width), decay = found.shape[1:], 1.0
+    (batch, width), block, decay = found.shape[1:], work.shape[1], 1.0
     for first in range(0, len(labels), batch):
         rows, y = pairs[first : first + batch], labels[first : first + batch]
         lag = np.float32(rate * momentum / (1 - momentum) * decay)
@@ -39,8 +40,8 @@ def epoch(
                 for j in range(width):
                     out[j] = resting[j] + lag * pushed[j] + bias[j]
         sums[:] = 0
-        for start in range(0, len(y), BLOCK):
-            end, into = min(start + BLOCK, len(y)), slopes[min(start, 1)]
+        for start in range(0, len(y), block):
+            end, into = min(start + block, len(y)), slopes[min(start, 1)]
             h1, target = found[0, start:end], found[1, start:end]
             _block(h1, target, y[start:end], np.float32(2 / len(y)), weights, into, sums, work)
             if start:
