@@ -33,7 +33,7 @@ reproduce: .venv/.run
 	$(STUDY) $(RUNS)/kiba --task kiba --until bought=12000 \
 		--recipe paper-random --recipe paper-greedy --recipe paper-al --recipe paper-aal
 	$(STUDY) $(RUNS)/kiba --until coverage=0.3 --rounds 300
-	$(STUDY) $(RUNS)/kiba-momentum-0 --seeds 2 --task kiba --until bought=12000 \
+	$(STUDY) $(RUNS)/kiba-momentum-0 --seeds 2 --task kiba --until coverage=0.3 --rounds 300 \
 		--recipe paper-al --recipe paper-aal --set learner.momentum=0
 	$(STUDY) $(RUNS)/mnist --task mnist --recipe article-random --recipe article-al
 	$(STUDY) $(RUNS)/cifar10 --seeds 3 --task cifar10 \
