@@ -75,13 +75,16 @@ def test_upload_label_two_batches_and_take_the_predictions_home(serve, page, tmp
     known = ranked.label[ranked.label != ""]
     assert (len(ranked), len(known)) == (120, 19)
     assert known.to_dict() == CLASS[known.index].to_dict()
-    assert ranked.prediction[known.index].equals(known.rename("prediction"))
+    run = ad.Run(tmp_path / "runs" / "semicolons-1")
+    assert ranked.prediction.to_dict() == run.predict().set_index("id").prediction.to_dict()
+    # The page draws the seed, so this holds for any: the commonest class is well under half.
+    assert (ranked.prediction == CLASS[ranked.index]).mean() > 0.6
     assert {"undo", "skip"} < set(downloaded(page, "Labels").outcome)
     expect(page.get_by_text("not a random sample")).to_be_visible()
     click(page, "Views")
     expect(page.locator("[data-figure=Bought] b")).to_have_text("19")
 
-    ad.Run(tmp_path / "runs" / "semicolons-1").ask()
+    run.ask()
     click(page, "Label")
     expect(page.get_by_text("4 pending · 19 bought")).to_be_visible()
     page.keyboard.press("f")  # once, though the page has been shown twice
