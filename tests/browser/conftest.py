@@ -21,6 +21,9 @@ from aal_dash.core.layout import layout_path
 APP = Path(__file__).parents[2] / "apps" / "explorer.py"
 PATIENCE = 120  # seconds. It only ends a test that hangs, so a slow machine has room.
 LOOPBACK = ("127.0.0.1", "localhost")
+# A tab that closes in mid-update is no fault. Either a write finds its socket closed, or Bokeh gets
+# its last message after letting go of its session.
+TAB_CLOSED = re.compile(r"ClosedError.*$|assert self\._session is not None[\s^]*AssertionError$")
 
 
 class Servers:
@@ -72,10 +75,9 @@ class Servers:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         for process in self.processes.values():
-            # The last line of each traceback. A tab that closes in mid-update is no fault.
             log = process.log.read_text()
-            errors = re.findall(r"^Traceback.*\n(?:\s.*\n)*(.*)", log, re.MULTILINE)
-            assert all("ClosedError" in error for error in errors), log
+            tracebacks = re.findall(r"^Traceback.*\n(?:\s.*\n)*.*", log, re.MULTILINE)
+            assert all(TAB_CLOSED.search(traceback) for traceback in tracebacks), log
 
 
 @pytest.fixture
