@@ -18,11 +18,14 @@ from aal_dash.ui.board import POLL_MS, Board
 
 # The page sends every change back to the kernel, even those that came from there:
 # streamed points would double, and the slider would jump back. A server's page drops these.
-# Each knock runs this, and its last line is the answer.
-_NO_ECHO = """
+# It also counts off an update's parts blindly, so after missing one it would misread all that
+# follow. Here a header starts it afresh. Each knock runs this, and its last line is the answer.
+_MEND = """
 const manager = cb_obj.document.roots().find((model) => model.type.endsWith("CommManager"))
 const send = manager._document_changed.bind(manager)
 manager._document_changed = (event) => event.sync && send(event)
+const reader = manager._receiver, consume = reader.consume.bind(reader)
+reader.consume = (part) => part.startsWith?.('{"msgid"') ? reader._HEADER(part) : consume(part)
 cb_obj.name = "listening"
 """
 
@@ -48,6 +51,11 @@ class Inline(pn.Column):
                     root.tags = [next(self._knocks)]
             _embed_styles(root.document)
             pn.io.push_notebook(self)
+            if root.name != "listening":
+                # A page that began to read in mid-knock is out of step. An empty part moves it on
+                # by one, so that it hears one of the next two.
+                for comm, _ in self._comms.values():
+                    comm.send("{}")
 
     def _poll(self) -> None:
         if self._models:
@@ -63,7 +71,7 @@ class Inline(pn.Column):
 
     def _get_model(self, *arguments: Any, **options: Any) -> Any:
         model = super()._get_model(*arguments, **options)
-        model.js_on_change("tags", CustomJS(code=_NO_ECHO, module=False))
+        model.js_on_change("tags", CustomJS(code=_MEND, module=False))
         return model
 
 

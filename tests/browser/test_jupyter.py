@@ -49,6 +49,15 @@ ad.Explorer(campaign)
 """,
 }
 
+# As when a new view finishes drawing just after the first part of an update has gone by.
+MISS_A_PART = """() => {
+    const reader = Bokeh.require("protocol/receiver").Receiver.prototype, {consume} = reader
+    reader.consume = function (part) {
+        if (this.missed || this._fragments.length) consume.call(this, part)
+        this.missed = true
+    }
+}"""
+
 
 class Lab:
     def __init__(self, page):
@@ -139,6 +148,7 @@ def test_a_session_in_jupyterlab(lab, page, tmp_path):
     assert page.locator("img[src=x]").count() == 0
     expect(page.get_by_text("Traceback")).to_have_count(1)  # the interrupt's
 
+    page.evaluate(MISS_A_PART)
     label = lab.run("campaign")
     expect(label.get_by_text("3 pending · 0 bought")).to_be_visible()
     label.get_by_placeholder("then Enter").fill("cat")
