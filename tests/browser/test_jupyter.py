@@ -72,6 +72,13 @@ class Lab:
         )
         return self.page.locator(".jp-CodeCell").nth(index)
 
+    def settle(self):
+        """For a moment after an error, the kernel discards the cells that it is sent."""
+        kernel = f"{NOTEBOOK}.sessionContext.session.kernel"
+        nothing = f"{kernel}.requestExecute({{code: '', silent: true}}).done"
+        while self.page.evaluate(f"{nothing}.then((reply) => reply.content.status)") != "ok":
+            self.page.wait_for_timeout(100)
+
     def reaches(self, round):
         expect(self.page.locator('[data-figure="Round"] b')).to_have_text(str(round))
 
@@ -122,6 +129,7 @@ def test_a_session_in_jupyterlab(lab, page, tmp_path):
         expect(loop.locator(".jp-InputPrompt")).to_have_text("[*]:")
     page.evaluate("jupyterapp.commands.execute('notebook:interrupt-kernel')")
     expect(loop.get_by_text("KeyboardInterrupt").first).to_be_attached()
+    lab.settle()
     run = ad.Run(tmp_path / "runs" / "blobs")
     assert (len(run.rounds), run.status.state) == (5, "paused")
 
