@@ -77,7 +77,7 @@ def test_upload_label_two_batches_and_take_the_predictions_home(serve, page, tmp
     assert known.to_dict() == CLASS[known.index].to_dict()
     run = ad.Run(tmp_path / "runs" / "semicolons-1")
     assert ranked.prediction.to_dict() == run.predict().set_index("id").prediction.to_dict()
-    # The page draws the seed, so this holds for any: the commonest class is well under half.
+    # The page draws the seed, so this leaves room. Guessing the commonest class gives 0.41.
     assert (ranked.prediction == CLASS[ranked.index]).mean() > 0.6
     assert {"undo", "skip"} < set(downloaded(page, "Labels").outcome)
     expect(page.get_by_text("not a random sample")).to_be_visible()
